@@ -1,0 +1,85 @@
+package health
+
+import (
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/settle/settle/health/internal/view"
+)
+
+// Facts are what an object does not show. The zero value knows nothing.
+type Facts struct {
+	// Promise is what a custom resource's schema says about its status.
+	Promise Promise
+	// WaitForFirstConsumer is whether a claim's StorageClass binds it only
+	// once a pod uses it. Such a claim is Ready unless it has a consumer.
+	WaitForFirstConsumer bool
+	// HasConsumer is whether a pod uses the claim.
+	HasConsumer bool
+}
+
+// Promise says whether a kind's schema leads one to expect a report on its objects.
+type Promise int
+
+// The promises, each with the state of an object that has no report yet.
+const (
+	// PromiseUnknown: the schema is not known. The object is Unknown.
+	PromiseUnknown Promise = iota
+	// PromiseStatus: the schema has conditions, a phase or the like. The object is Progressing.
+	PromiseStatus
+	// PromiseNothing: the schema has none of those. The object is Ready.
+	PromiseNothing
+)
+
+// Need names the facts that could change a verdict. The zero value needs none.
+type Need struct {
+	// Promise asks for [Facts.Promise].
+	Promise bool
+	// Binding asks for [Facts.WaitForFirstConsumer] and, if that holds, [Facts.HasConsumer].
+	Binding bool
+}
+
+// Needs tells which facts matter for obj as it stands, so that a caller reads
+// CRDs, StorageClasses and pods only when it has to.
+func Needs(obj runtime.Object) Need {
+	if view.IsNil(obj) {
+		return Need{}
+	}
+	switch kind := view.Kind(obj).GroupKind(); {
+	case kind == claimKind:
+		return Need{Binding: Of(obj, Facts{WaitForFirstConsumer: true}).Reason == reasonNoConsumer}
+	case !BuiltIn(kind):
+		return Need{Promise: Of(obj, Facts{}).State != Of(obj, Facts{Promise: PromiseStatus}).State}
+	}
+	return Need{}
+}
+
+// PromiseOf reads the promise of one version of a CustomResourceDefinition.
+// It is PromiseUnknown if crd is nil or lacks that version.
+func PromiseOf(crd *unstructured.Unstructured, version string) Promise {
+	if crd == nil {
+		return PromiseUnknown
+	}
+	for _, v := range view.Wrap(crd.Object).Items("spec", "versions") {
+		if v.Text("name") == version {
+			return PromiseOfSchema(v.Map("schema", "openAPIV3Schema").Raw)
+		}
+	}
+	return PromiseUnknown
+}
+
+// PromiseOfSchema reads the promise from the OpenAPI v3 schema of a whole
+// object, as a CRD holds it or /openapi/v3 serves it. It is PromiseUnknown if
+// the schema is nil, or its status is a reference to another schema.
+func PromiseOfSchema(schema map[string]any) Promise {
+	status := view.Wrap(schema).Map("properties", "status")
+	if schema == nil || status.Fault() != "" || status.Has("$ref") || status.Has("allOf") && !status.Has("properties") {
+		return PromiseUnknown
+	}
+	for name := range status.Map("properties").Raw {
+		if reportsReadiness(name) {
+			return PromiseStatus
+		}
+	}
+	return PromiseNothing
+}

@@ -1,0 +1,164 @@
+package health
+
+import (
+	"bytes"
+	"fmt"
+	"time"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+)
+
+// rollout is the replica counts of any workload.
+type rollout struct {
+	desired   int // asked for by the spec
+	total     int // of any revision
+	updated   int // of the current revision
+	available int // of any revision
+	// exempt is how many of the desired replicas may stay at an old revision, and why.
+	exempt int
+	why    string
+}
+
+// counts assumes the worst, that every old replica is among the available
+// ones, since status does not say which are.
+func (r rollout) counts() *Counts {
+	return &Counts{Desired: r.desired, Updated: r.updated, Available: r.availableBeside(0)}
+}
+
+// availableBeside counts the available replicas, crediting at most so many old ones.
+func (r rollout) availableBeside(tolerated int) int {
+	old := max(0, r.total-r.updated-tolerated)
+	return max(0, min(r.available-old, r.updated+tolerated, r.desired))
+}
+
+func (r rollout) verdict(s subject) Verdict {
+	if s.unobserved() {
+		v := s.stale()
+		v.Counts = &Counts{Desired: r.desired}
+		return v
+	}
+	available := r.availableBeside(r.exempt)
+	v := verdict(Progressing, "Unavailable", fmt.Sprintf("%d of %d available", available, r.desired))
+	v.Counts = r.counts()
+	switch old := r.total - r.updated - r.exempt; {
+	case old > 0:
+		v.Reason = "Updating"
+		v.Message += fmt.Sprintf(", %d old still running", old)
+	case r.total > r.desired:
+		v.Reason = "ScalingDown"
+		v.Message += fmt.Sprintf(", %d more still running", r.total-r.desired)
+	case available < r.desired:
+	case r.desired == 0:
+		v.State, v.Reason = Ready, "NoReplicas"
+	default:
+		v.State, v.Reason = Ready, "Available"
+	}
+	if r.exempt > 0 && r.updated < r.total {
+		v.Message += fmt.Sprintf(" (%d updated; %s)", r.updated, r.why)
+	}
+	if c := s.condition("ReplicaFailure"); c.isTrue() && v.State != Ready {
+		v.Reason, v.Message = "ReplicaFailure", detail(v.Message, c.Message)
+	}
+	return v
+}
+
+// replicas reads the counts that most workloads name alike.
+func replicas(s subject) rollout {
+	return rollout{
+		desired:   s.CountOr(1, "spec", "replicas"),
+		total:     s.Count("status", "replicas"),
+		updated:   s.Count("status", "updatedReplicas"),
+		available: s.Count("status", "availableReplicas"),
+	}
+}
+
+func judgeReplicaSet(s subject) Verdict {
+	r := replicas(s)
+	r.updated = r.total
+	return r.verdict(s)
+}
+
+func judgeDeployment(s subject) Verdict {
+	r := replicas(s)
+	v := r.verdict(s)
+	progress := s.condition("Progressing")
+	switch {
+	case s.Bool("spec", "paused"):
+		v.State, v.Reason, v.Message = Suspended, "Paused", fmt.Sprintf("paused, %d of %d available", v.Counts.Available, r.desired)
+	case v.State == Ready || v.Reason == ReasonStale:
+	case progress.isFalse() && progress.Reason == "ProgressDeadlineExceeded" && !leftOver(s, r, progress):
+		v.State, v.Reason, v.Message = Failed, progress.Reason, "progress deadline exceeded, "+v.Message
+	}
+	return v
+}
+
+// leftOver reports whether an exceeded deadline belongs to an earlier spec.
+// The controller clears the condition when it creates a ReplicaSet or sees
+// pods make progress. After scaling, going back to an existing ReplicaSet or
+// starting a Recreate, it first records the new generation beside the old
+// condition. Such a spec gets a deadline of its own.
+func leftOver(s subject, r rollout, exceeded condition) bool {
+	written, since := specWritten(s), exceeded.Time("lastUpdateTime")
+	if written.IsZero() || since.IsZero() {
+		return s.Text("spec", "strategy", "type") == "Recreate" && r.updated == 0 && r.total > 0
+	}
+	deadline := time.Duration(s.CountOr(600, "spec", "progressDeadlineSeconds")) * time.Second
+	// Both times are in whole seconds and no deadline is shorter than one, so a tie goes to the spec.
+	return !written.Before(since) && time.Since(written) <= deadline+time.Second
+}
+
+// specWritten is the last write by a manager of the spec, or zero if unknown.
+func specWritten(s subject) (last time.Time) {
+	m, ok := s.source.(metav1.Object)
+	if !ok {
+		return last
+	}
+	for _, entry := range m.GetManagedFields() {
+		if entry.Time == nil || entry.FieldsV1 == nil || !entry.Time.After(last) {
+			continue
+		}
+		if fields, err := entry.FieldsV1.MarshalJSON(); err == nil && bytes.Contains(fields, []byte(`"f:spec"`)) {
+			last = entry.Time.Time
+		}
+	}
+	return last
+}
+
+func judgeStatefulSet(s subject) Verdict {
+	r := replicas(s)
+	if !s.Has("status", "availableReplicas") && s.Count("spec", "minReadySeconds") == 0 {
+		r.available = s.Count("status", "readyReplicas")
+	}
+	if s.Text("spec", "updateStrategy", "type") == "OnDelete" {
+		r.exempt, r.why = r.desired, "the rest update when deleted"
+	} else if partition := s.Count("spec", "updateStrategy", "rollingUpdate", "partition"); partition > 0 {
+		r.exempt, r.why = min(partition, r.desired), fmt.Sprintf("partition %d", partition)
+	}
+	v := r.verdict(s)
+	if v.State == Ready && r.desired > 0 && r.exempt == 0 && s.Text("status", "currentRevision") != s.Text("status", "updateRevision") {
+		v.State, v.Reason, v.Message = Progressing, "Updating", v.Message+", finishing the update"
+	}
+	return v
+}
+
+func judgeDaemonSet(s subject) Verdict {
+	r := rollout{
+		desired:   s.Count("status", "desiredNumberScheduled"),
+		total:     s.Count("status", "currentNumberScheduled"),
+		updated:   s.Count("status", "updatedNumberScheduled"),
+		available: s.Count("status", "numberAvailable"),
+	}
+	if s.Text("spec", "updateStrategy", "type") == "OnDelete" {
+		r.exempt, r.why = r.desired, "the rest update when deleted"
+	}
+	v := r.verdict(s)
+	switch {
+	case v.State != Ready || r.desired > 0:
+	case s.Count("status", "observedGeneration") == 0:
+		// Only the controller knows how many pods are desired.
+		v.State, v.Reason, v.Message = Progressing, ReasonStale, "waiting for its controller to count the nodes"
+	default:
+		v.Message += "; no node matches"
+	}
+	return v
+}
