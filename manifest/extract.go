@@ -1,0 +1,177 @@
+package manifest
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"go.yaml.in/yaml/v3"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/settle/settle/internal/suggest"
+)
+
+// What `kubectl get` prints but only the cluster may set.
+var (
+	serverMetadata = []string{
+		"uid", "resourceVersion", "generation", "creationTimestamp", "selfLink", "managedFields",
+		"deletionTimestamp", "deletionGracePeriodSeconds",
+	}
+	serverAnnotations = []string{
+		"kubectl.kubernetes.io/last-applied-configuration", "deployment.kubernetes.io/revision",
+	}
+)
+
+// extractor finds the objects in a document's value.
+type extractor struct {
+	*part
+	asIs  bool
+	flaws []flaw // not yet reported
+}
+
+// extract adds the object v, or the items of the list v. Its node is n, its
+// path in the document is place, and list is the List that holds it, if any.
+func (e *extractor) extract(v any, n *yaml.Node, place string, list *Object) {
+	if v == nil || len(e.errs) >= maxMistakes {
+		return
+	}
+	content, ok := v.(map[string]any)
+	if !ok {
+		e.errs = append(e.errs, errorAt(e.doc.at(n.Line), "expected an object with apiVersion, kind and metadata, but found %s%s", typeName(v), notAnObjectHints[typeName(v)]))
+		return
+	}
+	o := Object{&unstructured.Unstructured{Object: content}, e.doc.at(n.Line), e.doc, place}
+	if list != nil && list.GetKind() != "List" {
+		inherit(content, "kind", strings.TrimSuffix(list.GetKind(), "List"))
+		inherit(content, "apiVersion", list.GetAPIVersion())
+	}
+	if items, ok := listItems(o); ok {
+		nodes, _ := descend(n, "items")
+		for i, item := range items {
+			e.extract(item, nodes.Content[i], fmt.Sprintf("%s.items[%d]", place, i), &o)
+		}
+		return
+	}
+	// A flaw leaves holes in the object, which would be reported a second time.
+	if e.reportFlaws(n, &o) {
+		return
+	}
+	if errs := e.identify(o); len(errs) > 0 {
+		e.errs = append(e.errs, errs...)
+		return
+	}
+	if !e.asIs {
+		dropServerFields(content)
+	}
+	e.objects = append(e.objects, o)
+}
+
+var notAnObjectHints = map[string]string{aList: `: separate objects with "---", or put them in the items of a List`}
+
+func inherit(content map[string]any, key, value string) {
+	if content[key] == nil || content[key] == "" {
+		content[key] = value
+	}
+}
+
+// listItems tells a List from a custom resource whose kind ends in "List".
+func listItems(o Object) ([]any, bool) {
+	value, present := o.Object["items"]
+	items, ok := value.([]any)
+	if !strings.HasSuffix(o.GetKind(), "List") || !present || !ok && value != nil {
+		return nil, false
+	}
+	isObject := func(item any) bool { m, _ := item.(map[string]any); return m["metadata"] != nil }
+	return items, o.GetKind() == "List" || o.GetName() == "" || slices.ContainsFunc(items, isObject)
+}
+
+// reportFlaws reports the flaws within n, as those of o if that is not nil.
+func (e *extractor) reportFlaws(n *yaml.Node, o *Object) bool {
+	if len(e.flaws) == 0 {
+		return false
+	}
+	found := false
+	for i, f := range e.flaws {
+		if f.node == n {
+			err := errorAt(e.doc.at(n.Line), "%s", f.message)
+			if o != nil {
+				o.blame(err)
+			}
+			e.errs, e.flaws[i].node, found = append(e.errs, err), nil, true
+		}
+	}
+	for _, child := range n.Content {
+		found = e.reportFlaws(child, o) || found
+	}
+	return found
+}
+
+// identify checks the fields that say which object this is.
+func (e *extractor) identify(o Object) (errs Errors) {
+	// text checks the field at path, which is m's to hold.
+	text := func(m map[string]any, path string, required bool) {
+		key := strings.TrimPrefix(path, "metadata.")
+		if v := m[key]; v != nil && typeName(v) != aText {
+			errs = append(errs, o.mistake(path, "%s", wrongType(path, aText, v)))
+		} else if required && (v == nil || v == "") {
+			errs = append(errs, missing(o, m, path, key))
+		}
+	}
+	text(o.Object, "kind", true)
+	text(o.Object, "apiVersion", !e.asIs)
+	if _, err := schema.ParseGroupVersion(o.GetAPIVersion()); err != nil && !e.asIs {
+		errs = append(errs, o.mistake("apiVersion", "apiVersion must be a version or group/version, such as v1 or apps/v1"))
+	}
+	metadata, ok := o.Object["metadata"].(map[string]any)
+	switch {
+	case o.GetKind() == "List":
+		return append(errs, o.mistake("items", "a List needs a list of objects in items"))
+	case isKustomization(o.Object):
+		return Errors{o.mistake("", "this is a kustomization, not an object: build its folder with -k")}
+	case !ok && o.Object["metadata"] != nil:
+		return append(errs, o.mistake("metadata", "%s", wrongType("metadata", aMap, o.Object["metadata"])))
+	case e.asIs:
+		return errs
+	case o.GetName() == "" && o.GetGenerateName() != "":
+		errs = append(errs, o.mistake("metadata.generateName", "generateName would make a new object on every run: set metadata.name"))
+	case !ok && nearKey(o.Object, "metadata") != "":
+		errs = append(errs, missing(o, o.Object, "metadata", "metadata"))
+	default:
+		text(metadata, "metadata.name", true)
+	}
+	text(metadata, "metadata.namespace", false)
+	return errs
+}
+
+func missing(o Object, m map[string]any, path, key string) *Error {
+	if near := nearKey(m, key); near != "" {
+		return o.mistake(strings.TrimSuffix(path, key)+near, "%s is missing: is %q meant to be %q?", path, near, key)
+	}
+	return o.mistake(path, "%s is missing", path)
+}
+
+// nearKey returns the key of m that misspells key, if there is one.
+func nearKey(m map[string]any, key string) string {
+	if _, present := m[key]; present {
+		return ""
+	}
+	return suggest.Closest(key, slices.Collect(maps.Keys(m)))
+}
+
+func dropServerFields(content map[string]any) {
+	delete(content, "status")
+	metadata, _ := content["metadata"].(map[string]any)
+	for _, key := range serverMetadata {
+		delete(metadata, key)
+	}
+	if annotations, _ := metadata["annotations"].(map[string]any); len(annotations) > 0 {
+		for _, key := range serverAnnotations {
+			delete(annotations, key)
+		}
+		if len(annotations) == 0 {
+			delete(metadata, "annotations")
+		}
+	}
+}

@@ -1,0 +1,148 @@
+package manifest
+
+import (
+	"bytes"
+	"cmp"
+	"runtime"
+	"slices"
+	"sync"
+	"sync/atomic"
+)
+
+// Parse reads the objects in data, a stream of YAML documents or JSON values.
+// The name stands for the file in each [Source].
+//
+// If there are mistakes, it returns them all as [Errors], together with the
+// objects that have none. Input without objects is not a mistake.
+func Parse(name string, data []byte) ([]Object, error) {
+	var r reader
+	r.add(name, bytes.Clone(data), false)
+	objects, errs := r.finish()
+	return objects, errs.orNil()
+}
+
+// reader collects files, then parses all their documents in parallel.
+type reader struct {
+	asIs   bool
+	files  []*file
+	budget budget
+	full   bool // a limit was passed, so nothing more is read
+}
+
+type file struct {
+	name  string
+	found bool // in a folder, so it may be something other than a manifest
+	err   *Error
+	parts []*part
+}
+
+// part is a document and what came of reading it.
+type part struct {
+	doc     *document
+	nature  nature
+	objects []Object
+	errs    Errors
+}
+
+func (r *reader) fail(err *Error) {
+	r.files = append(r.files, &file{err: err})
+}
+
+// refuse ends the reading at a limit.
+func (r *reader) refuse(at Source, limit string) {
+	r.fail(errorAt(at, "%s", limit))
+	r.full = true
+}
+
+func (r *reader) add(name string, data []byte, found bool) {
+	if r.budget.bytes += len(data); r.budget.bytes > maxBytes {
+		r.refuse(Source{File: name}, tooLarge)
+		return
+	}
+	text, err := plainText(name, data)
+	if err != nil {
+		r.fail(err)
+		return
+	}
+	f := &file{name: name, found: found}
+	for doc := range documents(name, text) {
+		if limit := r.budget.admit(doc.text); limit != "" {
+			r.refuse(doc.start, limit)
+			return
+		}
+		f.parts = append(f.parts, &part{doc: doc})
+	}
+	r.files = append(r.files, f)
+}
+
+func (r *reader) finish() ([]Object, Errors) {
+	var parts []*part
+	for _, f := range r.files {
+		if r.full {
+			f.parts = nil // a refusal must not wait for all that came before it
+		}
+		parts = append(parts, f.parts...)
+	}
+	inParallel(len(parts), func(i int) { r.read(parts[i]) })
+
+	var objects []Object
+	var errs Errors
+	for _, f := range r.files {
+		if f.err != nil {
+			errs = append(errs, f.err)
+		}
+		if f.found && f.isForeign() {
+			continue
+		}
+		for _, p := range f.parts {
+			objects = append(objects, p.objects...)
+			errs = append(errs, p.errs...)
+		}
+	}
+	return objects, errs
+}
+
+func (r *reader) read(p *part) {
+	root, err := p.doc.parse()
+	if err != nil {
+		p.nature, p.errs = unreadable, Errors{p.doc.syntaxError(err)}
+		return
+	}
+	if root == nil {
+		return
+	}
+	if limit := r.budget.expand(root); limit != "" {
+		p.nature, p.errs = overLimit, Errors{errorAt(p.doc.start, "%s", limit)}
+		return
+	}
+	var c converter
+	value := c.value(root)
+	p.nature = natureOf(value, p.doc.start.File)
+	if len(c.flaws) > 0 && p.nature == foreign && bytes.Contains(p.doc.text, []byte("{{")) {
+		p.nature = unreadable // a template may render to anything
+	}
+	e := extractor{part: p, asIs: r.asIs, flaws: c.flaws}
+	e.extract(value, root, "", nil)
+	e.reportFlaws(root, nil)
+	sortByLine(p.errs)
+}
+
+func sortByLine(errs Errors) {
+	slices.SortStableFunc(errs, func(a, b *Error) int {
+		return cmp.Or(cmp.Compare(a.Source.Line, b.Source.Line), cmp.Compare(a.Message, b.Message))
+	})
+}
+
+// inParallel calls do(0) to do(n-1), on one goroutine for each processor.
+func inParallel(n int, do func(i int)) {
+	var next atomic.Int64
+	var wg sync.WaitGroup
+	for range min(n, runtime.GOMAXPROCS(0)) {
+		wg.Go(func() {
+			for i := int(next.Add(1)); i <= n; i = int(next.Add(1)) {
+				do(i - 1)
+			}
+		})
+	}
+	wg.Wait()
+}

@@ -1,0 +1,107 @@
+package manifest
+
+import (
+	"bytes"
+	"regexp"
+	"slices"
+	"sort"
+	"strconv"
+	"strings"
+)
+
+const unrendered = "an unrendered {{ }} template: render the file first, or quote the value if the braces are meant as text"
+
+// maxSearched is the size up to which a broken document is parsed again and
+// again to find the exact line.
+const maxSearched = 1 << 20
+
+var (
+	parserError = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
+	action      = regexp.MustCompile(`(?s)\{\{.*?\}\}`)
+	actionLine  = regexp.MustCompile(`(?m)^[ \t]*(\x00[ \t]*)+$`)
+	tabIndent   = regexp.MustCompile(`^[ -]*\t`)
+	oddIndent   = regexp.MustCompile(`^ *[\x{a0}\x{2000}-\x{200b}\x{3000}]`)
+	conflict    = regexp.MustCompile(`(?m)^<{7} `)
+)
+
+// causes rewords the parser's messages. Those about anchors must be replaced
+// whole, because they quote the text, which may be a password.
+var causes = []struct{ parser, ours string }{
+	{"anchor", "an alias has no anchor in this document: quote a value that begins with * or &"},
+	{"did not find expected key", "invalid YAML: this line does not fit the ones above: check its indentation and quotes"},
+	{"did not find expected '-'", "invalid YAML: this line does not fit the list above: check its indentation"},
+	{"<document start>", `text follows the end of the document: check its indentation and brackets, or add "---"`},
+	{"mapping values are not allowed", `invalid YAML: unexpected ":": check the indentation and the line above, or quote a value that contains ": "`},
+	{"unexpected end of stream", "a quote is never closed"},
+	{"cannot start any token", "invalid YAML: a value that begins with @, ` or % needs quotes"},
+	{"control characters", "the text contains a control character"},
+}
+
+// syntaxError explains why the document does not parse.
+func (d *document) syntaxError(err error) *Error {
+	parts := parserError.FindStringSubmatch(err.Error())
+	line, _ := strconv.Atoi(parts[1])
+	line, problem := max(line, 1), parts[2]
+	if strings.Contains(problem, "exceeded max depth") {
+		return errorAt(d.start, "%s", tooDeep)
+	}
+	if at := conflict.FindIndex(d.text); at != nil {
+		return errorAt(d.at(1+bytes.Count(d.text[:at[0]], newline)), "an unresolved merge conflict")
+	}
+	if len(d.text) <= maxSearched {
+		lines := slices.Collect(bytes.Lines(d.text))
+		line = breakingLine(lines)
+		if at := templateLine(lines, line); at > 0 {
+			return errorAt(d.at(at), "%s", unrendered)
+		}
+		switch text := lines[line-1]; {
+		case tabIndent.Match(text):
+			return errorAt(d.at(line), "the line is indented with a tab: YAML needs spaces")
+		case oddIndent.Match(text):
+			return errorAt(d.at(line), "the line is indented with a non-breaking or other special space: YAML needs plain spaces")
+		}
+	}
+	for _, cause := range causes {
+		if strings.Contains(problem, cause.parser) {
+			return errorAt(d.at(line), "%s", cause.ours)
+		}
+	}
+	return errorAt(d.at(line), "invalid YAML or JSON: %s", problem)
+}
+
+// failure returns the parser's message for text, or "" if it parses.
+func failure(text []byte) string {
+	// The parser words an error differently if it concerns the first line.
+	if _, err := parseYAML(slices.Concat(newline, text)); err != nil {
+		return err.Error()
+	}
+	return ""
+}
+
+// breakingLine returns the fewest lines that fail as all of them do. The
+// parser itself only names the start of the block around a mistake.
+func breakingLine(lines [][]byte) int {
+	want := failure(bytes.Join(lines, nil))
+	return 1 + sort.Search(len(lines)-1, func(i int) bool {
+		return failure(bytes.Join(lines[:i+1], nil)) == want
+	})
+}
+
+// templateLine returns the line of the {{ }} that breaks the document, or 0.
+// Braces inside strings are innocent: without them it fails just the same.
+func templateLine(lines [][]byte, breaking int) int {
+	text := bytes.Join(lines, nil)
+	rendered := action.ReplaceAllFunc(text, func(a []byte) []byte {
+		return append([]byte{0}, bytes.Repeat(newline, bytes.Count(a, newline))...)
+	})
+	rendered = bytes.ReplaceAll(actionLine.ReplaceAll(rendered, nil), []byte{0}, []byte("x"))
+	if failure(rendered) == failure(text) {
+		return 0
+	}
+	for line := breaking; line > 0; line-- {
+		if bytes.Contains(lines[line-1], []byte("{{")) {
+			return line
+		}
+	}
+	return 0
+}
