@@ -1,0 +1,136 @@
+// Package intent turns an object into the body of a server-side apply: the
+// fields that its author set, and no others.
+package intent
+
+import (
+	"encoding/base64"
+	"encoding/json"
+	"fmt"
+	"maps"
+	"reflect"
+	"strings"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/settle/settle/internal/kinds"
+	"github.com/settle/settle/internal/tree"
+)
+
+// Of returns what obj asks for. The result may share parts with obj, so edit
+// it only through [tree.With].
+func Of(obj runtime.Object, gvk schema.GroupVersionKind) (tree.Map, error) {
+	body, err := tree.Of(obj)
+	if err != nil {
+		return nil, err
+	}
+	if _, raw := obj.(runtime.Unstructured); !raw {
+		dropUnset(reflect.ValueOf(obj), body)
+	} else if !plain(body) {
+		if body, err = reencode(body); err != nil {
+			return nil, err
+		}
+	}
+	body = tree.Content(body)
+	body["apiVersion"], body["kind"] = gvk.ToAPIVersionAndKind()
+	if gvk.GroupKind() == kinds.Secret {
+		return foldStringData(body)
+	}
+	return body, nil
+}
+
+var marshaler = reflect.TypeFor[json.Marshaler]()
+
+// dropUnset removes from encoded the struct fields that are zero in v. A
+// pointer to zero, a map value and a list item are set on purpose, and stay.
+func dropUnset(v reflect.Value, encoded any) {
+	for v.Kind() == reflect.Pointer || v.Kind() == reflect.Interface {
+		v = v.Elem()
+	}
+	if !v.IsValid() || reflect.PointerTo(v.Type()).Implements(marshaler) {
+		return
+	}
+	m, _ := encoded.(tree.Map)
+	switch v.Kind() {
+	case reflect.Slice:
+		items, _ := encoded.([]any)
+		for i, item := range items {
+			dropUnset(v.Index(i), item)
+		}
+	case reflect.Map:
+		for key, value := range v.Seq2() {
+			dropUnset(value, m[key.String()])
+		}
+	case reflect.Struct:
+		for field, value := range v.Fields() {
+			name, _, _ := strings.Cut(field.Tag.Get("json"), ",")
+			if name == "" && field.Anonymous {
+				dropUnset(value, m)
+				continue
+			}
+			if name == "" {
+				name = field.Name
+			}
+			if value.IsZero() {
+				delete(m, name)
+			} else if field.IsExported() {
+				dropUnset(value, m[name])
+			}
+		}
+	}
+}
+
+// plain reports whether value holds only the Go types that a JSON decoder
+// yields. Objects written by hand often hold an int or a map[string]string.
+func plain(value any) bool {
+	switch value := value.(type) {
+	case tree.Map:
+		for _, inner := range value {
+			if !plain(inner) {
+				return false
+			}
+		}
+	case []any:
+		for _, inner := range value {
+			if !plain(inner) {
+				return false
+			}
+		}
+	case nil, string, bool, int64, float64:
+	default:
+		return false
+	}
+	return true
+}
+
+func reencode(body tree.Map) (out tree.Map, err error) {
+	data, err := json.Marshal(body)
+	if err == nil {
+		err = utiljson.Unmarshal(data, &out)
+	}
+	return out, err
+}
+
+// foldStringData moves stringData into data. The server does that too, but
+// only after it has recorded who owns what, so a removed key would stay.
+func foldStringData(secret tree.Map) (tree.Map, error) {
+	text, ok := secret["stringData"].(tree.Map)
+	if !ok {
+		return secret, nil
+	}
+	data := tree.Map{}
+	maps.Copy(data, tree.At[tree.Map](secret, "data"))
+	for key, value := range text {
+		s, ok := value.(string)
+		if !ok && value != nil {
+			return nil, fmt.Errorf("%s must be text: put it in quotes", tree.Path{"stringData", key})
+		}
+		data[key] = base64.StdEncoding.EncodeToString([]byte(s))
+	}
+	delete(secret, "stringData")
+	if len(data) > 0 {
+		secret["data"] = data
+	}
+	return secret, nil
+}

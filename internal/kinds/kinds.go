@@ -1,0 +1,151 @@
+// Package kinds is the one table of what is special about built-in kinds when
+// they are written, ordered or deleted. Readiness is package health's.
+package kinds
+
+import (
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/settle/settle/internal/tree"
+)
+
+func kind(group, name string) schema.GroupKind { return schema.GroupKind{Group: group, Kind: name} }
+
+const (
+	admission = "admissionregistration.k8s.io"
+	rbac      = "rbac.authorization.k8s.io"
+)
+
+// The kinds that code refers to by name.
+var (
+	APIService         = kind("apiregistration.k8s.io", "APIService")
+	Autoscaler         = kind("autoscaling", "HorizontalPodAutoscaler")
+	Claim              = kind("", "PersistentVolumeClaim")
+	ClusterRole        = kind(rbac, "ClusterRole")
+	ClusterRoleBinding = kind(rbac, "ClusterRoleBinding")
+	CRD                = kind("apiextensions.k8s.io", "CustomResourceDefinition")
+	Job                = kind("batch", "Job")
+	Namespace          = kind("", "Namespace")
+	Pod                = kind("", "Pod")
+	Role               = kind(rbac, "Role")
+	RoleBinding        = kind(rbac, "RoleBinding")
+	Secret             = kind("", "Secret")
+	Service            = kind("", "Service")
+	ServiceAccount     = kind("", "ServiceAccount")
+	StatefulSet        = kind("apps", "StatefulSet")
+	StorageClass       = kind("storage.k8s.io", "StorageClass")
+)
+
+// Tier is a kind's place in a deploy. Lower tiers are applied first and deleted last.
+type Tier int
+
+// The tiers.
+const (
+	// Definitions are what other objects live in or are instances of.
+	Definitions Tier = iota - 4
+	// Policies are what the server consults when it admits the next tiers.
+	Policies
+	// Needs are what pods mount, call or run as.
+	Needs
+	// Workloads run pods.
+	Workloads
+	// Consumers are the rest, custom resources included.
+	Consumers
+	// Interceptors send the server's requests to a workload.
+	Interceptors
+)
+
+// Info is what the table knows about a kind. The zero Info fits any other kind.
+type Info struct {
+	Tier Tier
+	// Data says that deleting the object destroys data.
+	Data bool
+	// RunsOnce says that the object runs to completion, and may then be deleted by a TTL.
+	RunsOnce bool
+	// PodSpec is where the object holds a pod's spec.
+	PodSpec tree.Path
+	// Immutable lists the fields that an update may not change.
+	Immutable []string
+	// Switch describes a choice whose other branch leaves defaults behind.
+	Switch *Switch
+}
+
+// Switch says that once Field has Value, the server refuses Leftover, which it
+// filled in itself and which an apply therefore does not remove.
+type Switch struct {
+	Field, Leftover tree.Path
+	Value           string
+}
+
+func strategy(field, value string) *Switch {
+	return &Switch{Field: tree.Path{"spec", field, "type"}, Value: value, Leftover: tree.Path{"spec", field, "rollingUpdate"}}
+}
+
+var (
+	template = tree.Dotted("spec.template.spec")
+	selector = []string{"spec.selector"}
+)
+
+var table = map[schema.GroupKind]Info{
+	Namespace: {Tier: Definitions, Data: true},
+	CRD:       {Tier: Definitions, Data: true, Immutable: []string{"spec.scope", "spec.names.kind"}},
+
+	ServiceAccount:            {Tier: Policies},
+	Role:                      {Tier: Policies},
+	ClusterRole:               {Tier: Policies},
+	kind("", "ResourceQuota"): {Tier: Policies, Immutable: []string{"spec.scopes"}},
+	kind("", "LimitRange"):    {Tier: Policies},
+	StorageClass:              {Tier: Policies, Immutable: []string{"provisioner", "parameters", "reclaimPolicy", "volumeBindingMode"}},
+
+	kind("storage.k8s.io", "CSIDriver"):        {Tier: Policies},
+	kind("scheduling.k8s.io", "PriorityClass"): {Tier: Policies, Immutable: []string{"value", "preemptionPolicy"}},
+	kind("node.k8s.io", "RuntimeClass"):        {Tier: Policies, Immutable: []string{"handler"}},
+	kind("networking.k8s.io", "IngressClass"):  {Tier: Policies, Immutable: []string{"spec.controller"}},
+
+	RoleBinding:           {Tier: Needs, Immutable: []string{"roleRef"}},
+	ClusterRoleBinding:    {Tier: Needs, Immutable: []string{"roleRef"}},
+	kind("", "ConfigMap"): {Tier: Needs, Immutable: []string{"data", "binaryData", "immutable"}},
+	Secret:                {Tier: Needs, Immutable: []string{"data", "type", "immutable"}},
+	Service:               {Tier: Needs, Immutable: []string{"spec.clusterIP", "spec.clusterIPs", "spec.loadBalancerClass"}},
+	Claim: {Tier: Needs, Data: true, Immutable: []string{
+		"spec.accessModes", "spec.storageClassName", "spec.volumeMode", "spec.volumeName", "spec.selector",
+		"spec.dataSource", "spec.dataSourceRef", "spec.resources.requests.storage",
+	}},
+	kind("", "PersistentVolume"):               {Tier: Needs, Data: true, Immutable: []string{"spec.volumeMode", "spec.nodeAffinity"}},
+	kind("networking.k8s.io", "NetworkPolicy"): {Tier: Needs},
+
+	Pod:                               {Tier: Workloads, RunsOnce: true, PodSpec: tree.Path{"spec"}},
+	kind("", "ReplicationController"): {Tier: Workloads, PodSpec: template},
+	kind("apps", "ReplicaSet"):        {Tier: Workloads, PodSpec: template, Immutable: selector},
+	kind("apps", "DaemonSet"):         {Tier: Workloads, PodSpec: template, Immutable: selector},
+	kind("apps", "Deployment"):        {Tier: Workloads, PodSpec: template, Immutable: selector, Switch: strategy("strategy", "Recreate")},
+	StatefulSet: {Tier: Workloads, PodSpec: template, Switch: strategy("updateStrategy", "OnDelete"), Immutable: []string{
+		"spec.selector", "spec.serviceName", "spec.podManagementPolicy", "spec.volumeClaimTemplates",
+	}},
+	Job: {Tier: Workloads, RunsOnce: true, PodSpec: template, Immutable: []string{
+		"spec.selector", "spec.template", "spec.completions", "spec.completionMode", "spec.podFailurePolicy",
+	}},
+	kind("batch", "CronJob"): {Tier: Workloads, PodSpec: tree.Dotted("spec.jobTemplate.spec.template.spec")},
+
+	APIService: {Tier: Interceptors},
+	kind(admission, "ValidatingWebhookConfiguration"): {Tier: Interceptors},
+	kind(admission, "MutatingWebhookConfiguration"):   {Tier: Interceptors},
+}
+
+// Of returns what is known about a kind.
+func Of(gk schema.GroupKind) Info { return table[gk] }
+
+// HoldsData reports whether deleting obj destroys data, by itself or through
+// the claims that go with it.
+func HoldsData(gk schema.GroupKind, obj tree.Map) bool {
+	return Of(gk).Data ||
+		gk == StatefulSet && tree.Get(obj, "spec", "persistentVolumeClaimRetentionPolicy", "whenDeleted") == "Delete" &&
+			len(tree.Maps(obj, "spec", "volumeClaimTemplates")) > 0
+}
+
+// Generated lists the fields that the server derives from a Job's name and UID.
+var Generated = []tree.Path{
+	{"spec", "template", "metadata", "labels", "job-name"},
+	{"spec", "template", "metadata", "labels", "controller-uid"},
+	{"spec", "template", "metadata", "labels", "batch.kubernetes.io/job-name"},
+	{"spec", "template", "metadata", "labels", "batch.kubernetes.io/controller-uid"},
+}

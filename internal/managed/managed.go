@@ -1,0 +1,139 @@
+// Package managed reads and edits the server's record of who owns which field
+// of an object. It needs no schema: the record itself names the keys of lists.
+package managed
+
+import (
+	"slices"
+	"strings"
+
+	utiljson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/settle/settle/internal/tree"
+)
+
+// Set is a set of fields in the FieldsV1 form. Its keys are "f:NAME" for a
+// field, "k:JSON" for a list item with those keys, "v:JSON" for a list item
+// with that value, and "." for the node itself. An empty Set is a whole value.
+type Set = tree.Map
+
+// Entry is what one writer owns through one kind of request.
+type Entry struct {
+	Manager     string
+	Applied     bool
+	Subresource string
+	Time        string
+	Fields      Set
+}
+
+// Entries returns obj's record. It is empty if a cache has stripped it.
+func Entries(obj tree.Map) []Entry {
+	var entries []Entry
+	for _, e := range tree.Maps(obj, "metadata", "managedFields") {
+		entries = append(entries, Entry{
+			Manager:     tree.At[string](e, "manager"),
+			Applied:     e["operation"] == "Apply",
+			Subresource: tree.At[string](e, "subresource"),
+			Time:        tree.At[string](e, "time"),
+			Fields:      tree.At[Set](e, "fieldsV1"),
+		})
+	}
+	return entries
+}
+
+// AppliedBy returns the fields that manager owns by server-side apply, or nil.
+func AppliedBy(obj tree.Map, manager string) Set {
+	for _, e := range Entries(obj) {
+		if e.Manager == manager && e.Applied && e.Subresource == "" {
+			return e.Fields
+		}
+	}
+	return nil
+}
+
+// Has reports whether set holds the field at path, or anything below it.
+func Has(set Set, path tree.Path) bool { return tree.Get(set, fieldKeys(path)...) != nil }
+
+func fieldKeys(path tree.Path) tree.Path {
+	keys := make(tree.Path, len(path))
+	for i, key := range path {
+		keys[i] = "f:" + key
+	}
+	return keys
+}
+
+// Extract returns the part of obj that set covers.
+func Extract(obj tree.Map, set Set) tree.Map {
+	out := tree.Map{}
+	for key, inner := range set {
+		if name, ok := strings.CutPrefix(key, "f:"); ok && obj[name] != nil {
+			inner, _ := inner.(Set)
+			out[name] = extract(obj[name], inner)
+		}
+	}
+	return out
+}
+
+func extract(value any, set Set) any {
+	if len(set) == 0 {
+		return value
+	}
+	switch value := value.(type) {
+	case tree.Map:
+		return Extract(value, set)
+	case []any:
+		out, members := []any{}, Members(set)
+		for _, item := range value {
+			i := slices.IndexFunc(members, func(m Member) bool { return m.Is(item) })
+			if i < 0 {
+				continue
+			}
+			if m, ok := item.(tree.Map); ok && members[i].keys != nil {
+				item = tree.Overlay(members[i].keys, Extract(m, members[i].Fields))
+			}
+			out = append(out, item)
+		}
+		return out
+	}
+	return value
+}
+
+// Member is one item of a list in a Set.
+type Member struct {
+	// Fields is what the Set holds of the item.
+	Fields Set
+	keys   tree.Map
+	value  any
+}
+
+// Members returns the list items that set names.
+func Members(set Set) []Member {
+	var members []Member
+	for key := range set {
+		m := Member{Fields: tree.At[Set](set, key)}
+		if text, ok := strings.CutPrefix(key, "k:"); ok && utiljson.Unmarshal([]byte(text), &m.keys) == nil {
+			members = append(members, m)
+		} else if text, ok := strings.CutPrefix(key, "v:"); ok && utiljson.Unmarshal([]byte(text), &m.value) == nil {
+			members = append(members, m)
+		}
+	}
+	return members
+}
+
+// Is reports whether item is this member. An item may leave out a key that
+// has a default, as a port does with its protocol.
+func (m Member) Is(item any) bool {
+	if m.keys == nil {
+		return tree.Equal(m.value, item)
+	}
+	fields, _ := item.(tree.Map)
+	matched := false
+	for key, value := range m.keys {
+		if fields[key] == nil {
+			continue
+		}
+		if matched = tree.Equal(fields[key], value); !matched {
+			return false
+		}
+	}
+	return matched
+}

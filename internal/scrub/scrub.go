@@ -1,0 +1,115 @@
+// Package scrub makes text safe to show: free of Secret values, of terminal
+// control sequences and of CI log commands.
+package scrub
+
+import (
+	"encoding/base64"
+	"errors"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/settle/settle/internal/tree"
+)
+
+// Hidden stands in for a Secret's value.
+const Hidden = "(hidden)"
+
+var (
+	// sequences matches CSI sequences, string sequences such as OSC, and two-byte escapes.
+	sequences = regexp.MustCompile(`(?:\x1b\[|\x{9b})[0-?]*[ -/]*[@-~]|\x1b[\]PX^_][^\x07\x1b\n]*(?:\x07|\x1b\\)?|\x1b[ -/]*[0-~]`)
+	// commands matches the CI log commands that work anywhere in a line: those
+	// of Azure Pipelines, TeamCity, GitLab, and GitHub's older form.
+	commands = regexp.MustCompile(`(?i)##(?:vso|teamcity)?\[|section_(?:start|end):`)
+)
+
+// Line returns text from the cluster as one inert line.
+func Line(text string) string {
+	text = strings.Map(func(r rune) rune {
+		switch {
+		case unicode.IsSpace(r):
+			return ' '
+		case unicode.IsControl(r), unicode.Is(unicode.Bidi_Control, r):
+			return -1
+		}
+		return r
+	}, sequences.ReplaceAllString(text, ""))
+	text = commands.ReplaceAllStringFunc(text, func(command string) string { return command[:1] + " " + command[1:] })
+	if trimmed := strings.TrimSpace(text); strings.HasPrefix(trimmed, "::") { // GitHub Actions
+		text = ": " + trimmed[1:]
+	}
+	return text
+}
+
+// shortest is the length below which a value is left alone in free text, where
+// hiding each "1" or "yes" would only garble it.
+const shortest = 4
+
+// Secrets hides the values of some Secrets. The zero value hides nothing.
+type Secrets struct{ values []string }
+
+// Add makes s hide the values of a Secret, plain and encoded.
+func (s *Secrets) Add(secret tree.Map) {
+	for _, field := range []string{"data", "stringData"} {
+		for _, value := range tree.At[tree.Map](secret, field) {
+			text := fmt.Sprint(value)
+			s.add(text)
+			if decoded, err := base64.StdEncoding.DecodeString(text); err == nil {
+				s.add(string(decoded))
+			}
+		}
+	}
+}
+
+func (s *Secrets) add(value string) {
+	// Logs come line by line, and error messages quote.
+	quoted := strconv.Quote(value)
+	for _, form := range slices.Compact(append(strings.Split(value, "\n"), quoted[1:len(quoted)-1])) {
+		if form = strings.TrimSpace(form); len(form) >= shortest {
+			s.values = append(s.values, form)
+		}
+	}
+}
+
+// Hide returns text without the values.
+func (s *Secrets) Hide(text string) string {
+	var found []string
+	for _, value := range s.values {
+		if strings.Contains(text, value) {
+			found = append(found, value)
+		}
+	}
+	slices.SortFunc(found, func(a, b string) int { return len(b) - len(a) })
+	for _, value := range found {
+		text = strings.ReplaceAll(text, value, Hidden)
+	}
+	return text
+}
+
+// quotedValue matches how the server quotes a value of the wrong type.
+var quotedValue = regexp.MustCompile(`got (?:&|map\[|\[).*`)
+
+// Refusal returns the server's refusal of a write to secret, with the same
+// status but without the values.
+func Refusal(err error, secret tree.Map) error {
+	var refusal *apierrors.StatusError
+	if !errors.As(err, &refusal) {
+		return err
+	}
+	var s Secrets
+	s.Add(secret)
+	hide := func(text string) string { return s.Hide(quotedValue.ReplaceAllString(text, "got "+Hidden)) }
+	status := *refusal.ErrStatus.DeepCopy()
+	status.Message = hide(status.Message)
+	if status.Details != nil {
+		for i := range status.Details.Causes {
+			status.Details.Causes[i].Message = hide(status.Details.Causes[i].Message)
+		}
+	}
+	return &apierrors.StatusError{ErrStatus: status}
+}

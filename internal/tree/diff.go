@@ -1,0 +1,71 @@
+package tree
+
+import "fmt"
+
+// Difference is one field that is not the same in two trees. A side that
+// lacks the field is nil.
+type Difference struct {
+	// Path is worded for people: "spec.containers[name=web].image".
+	Path          string
+	Before, After any
+}
+
+// Diff lists the fields in which two trees differ, sorted by key. It enters
+// maps, and lists whose items can be told apart.
+func Diff(before, after Map) []Difference {
+	return diff(nil, "", before, after)
+}
+
+func diff(found []Difference, path string, before, after any) []Difference {
+	if Equal(before, after) {
+		return found
+	}
+	beforeMap, wasMap := before.(Map)
+	afterMap, isMap := after.(Map)
+	if (wasMap || before == nil) && (isMap || after == nil) && len(beforeMap)+len(afterMap) > 0 {
+		for _, key := range Keys(beforeMap, afterMap) {
+			found = diff(found, join(path, key), beforeMap[key], afterMap[key])
+		}
+		return found
+	}
+	beforeList, _ := before.([]any)
+	afterList, _ := after.([]any)
+	if len(beforeList)+len(afterList) > 0 {
+		if inner := diffItems(path, beforeList, afterList); len(inner) > 0 {
+			return append(found, inner...)
+		}
+	}
+	return append(found, Difference{path, before, after})
+}
+
+// diffItems returns nothing for lists that are best shown whole: those of
+// plain values, and those that differ only in order.
+func diffItems(path string, before, after []any) (found []Difference) {
+	key := IdentityKey(before, after)
+	if key == "" {
+		if len(before) != len(after) {
+			return nil
+		}
+		for i := range before {
+			if _, ok := before[i].(Map); !ok {
+				return nil
+			}
+			found = diff(found, fmt.Sprintf("%s[%d]", path, i), before[i], after[i])
+		}
+		return found
+	}
+	name := func(item any) string { return fmt.Sprintf("%s[%s=%v]", path, key, item.(Map)[key]) }
+	for _, item := range before {
+		if i := IndexOf(after, key, item); i >= 0 {
+			found = diff(found, name(item), item, after[i])
+		} else {
+			found = append(found, Difference{name(item), item, nil})
+		}
+	}
+	for _, item := range after {
+		if IndexOf(before, key, item) < 0 {
+			found = append(found, Difference{name(item), nil, item})
+		}
+	}
+	return found
+}
