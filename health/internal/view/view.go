@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"math"
 	"reflect"
-	"strconv"
 	"strings"
 	"time"
 	"unicode"
@@ -163,15 +162,6 @@ func Whole(v any) (int64, bool) {
 		return i, err == nil
 	}
 	return 0, false
-}
-
-// Generation reads a generation, which some operators write as a string.
-func Generation(v any) (int64, bool) {
-	if s, ok := v.(string); ok {
-		n, err := strconv.ParseInt(s, 10, 64)
-		return n, err == nil
-	}
-	return Whole(v)
 }
 
 // Line squeezes text onto one line without control characters.

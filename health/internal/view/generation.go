@@ -1,0 +1,28 @@
+package view
+
+import "strconv"
+
+// Generation reads a generation, which some operators write as a string.
+func Generation(v any) (int64, bool) {
+	if s, ok := v.(string); ok {
+		n, err := strconv.ParseInt(s, 10, 64)
+		return n, err == nil
+	}
+	return Whole(v)
+}
+
+// Outdated reports whether the status of a whole object describes an older
+// generation: its observedGeneration is behind, or it has none and the
+// conditions that record one are all behind.
+func (f Fields) Outdated() bool {
+	f = Wrap(f.Raw) // A status of another shape is no fault here.
+	generation, _ := Whole(f.Get("metadata", "generation"))
+	newest, _ := Generation(f.Get("status", "observedGeneration"))
+	if newest <= 0 {
+		for _, c := range f.Items("status", "conditions") {
+			seen, _ := Generation(c.Get("observedGeneration"))
+			newest = max(newest, seen)
+		}
+	}
+	return 0 < newest && newest < generation
+}

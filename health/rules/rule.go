@@ -1,0 +1,119 @@
+package rules
+
+import (
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/settle/settle/health"
+	"github.com/settle/settle/health/internal/view"
+)
+
+// The expressions of a rule.
+const (
+	exprSuspended  = "suspended"
+	exprInProgress = "inProgress"
+	exprFailed     = "failed"
+	exprCurrent    = "current"
+	exprMessage    = "message"
+)
+
+// steps are the expressions in the order that they are tried, each with its verdict.
+var steps = []struct {
+	expr    string
+	state   health.State
+	reason  string
+	message string
+}{
+	{exprSuspended, health.Suspended, "Suspended", "suspended"},
+	{exprInProgress, health.Progressing, "InProgress", "in progress"},
+	{exprFailed, health.Failed, "Failed", "failed"},
+	{exprCurrent, health.Ready, "Ready", "ready"},
+}
+
+type rule struct {
+	// origin tells a person where the rule is written.
+	origin string
+	exprs  map[string]expression
+}
+
+func (r *rule) judge(obj runtime.Object, convention health.Verdict) health.Verdict {
+	fields, err := view.Of(obj)
+	if _, partial := obj.(*metav1.PartialObjectMetadata); partial || err != nil {
+		return health.Verdict{State: health.Unknown, Reason: "Unreadable", Message: "its rule needs the whole object"}
+	}
+	vars := bind(fields.Raw)
+	v, err := r.decide(vars)
+	switch {
+	case err != nil:
+		return badRule(err)
+	case v.State == health.Suspended:
+	case convention.State == health.Suspended && v.State == health.Progressing && r.exprs[exprSuspended] == nil:
+		return convention
+	case convention.Reason == health.ReasonStale && (fields.Outdated() || health.BuiltIn(view.Kind(obj).GroupKind())):
+		return convention
+	case fields.Outdated():
+		return health.Verdict{State: health.Progressing, Reason: health.ReasonStale, Message: "its status describes an older generation"}
+	case convention.Reason == health.ReasonNoStatus:
+		return unreported(v, convention)
+	}
+	v.Counts = convention.Counts
+	if own := r.message(vars); own != "" {
+		v.Message = own
+	} else if v.State != health.Ready && convention.State != health.Ready && convention.Reason != health.ReasonNoStatus {
+		v.Message += ": " + convention.Message
+	}
+	return v
+}
+
+// unreported is the verdict v of a rule on an object without a status.
+func unreported(v, convention health.Verdict) health.Verdict {
+	if v.State == health.Progressing {
+		if convention.State != health.Ready {
+			return convention
+		}
+		v.Message = "nothing has reported on it yet"
+	}
+	if v.State != health.Failed {
+		v.Reason = health.ReasonNoStatus
+	}
+	return v
+}
+
+// decide tries the steps. An expression that reads an absent field does not
+// hold, except for inProgress: nothing has shown that the work is over.
+func (r *rule) decide(vars map[string]any) (health.Verdict, error) {
+	var lacking string
+	for _, step := range steps {
+		expr := r.exprs[step.expr]
+		if expr == nil {
+			continue
+		}
+		holds, err := evaluate[bool](expr, vars)
+		lacking = ""
+		if absent(err) {
+			holds, lacking = step.expr == exprInProgress, fmt.Sprintf(" (%s: %s)", step.expr, view.Line(err.Error()))
+		} else if err != nil {
+			return health.Verdict{}, fmt.Errorf("%s: %s: %w", r.origin, step.expr, err)
+		}
+		if holds {
+			return health.Verdict{State: step.state, Reason: step.reason, Message: step.message + " by " + r.origin + lacking}, nil
+		}
+	}
+	return health.Verdict{State: health.Progressing, Reason: "NotCurrent", Message: "not ready by " + r.origin + lacking}, nil
+}
+
+// message is empty if the rule has none, or it cannot be evaluated: wording never changes a state.
+func (r *rule) message(vars map[string]any) string {
+	expr := r.exprs[exprMessage]
+	if expr == nil {
+		return ""
+	}
+	text, _ := evaluate[string](expr, vars)
+	return view.Line(text)
+}
+
+func badRule(err error) health.Verdict {
+	return health.Verdict{State: health.Unknown, Reason: ReasonBadRule, Message: view.Line(err.Error())}
+}
