@@ -4,6 +4,8 @@ import (
 	"fmt"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/settle/settle/health/internal/view"
 )
 
 var (
@@ -42,11 +44,11 @@ var builtIns = map[schema.GroupKind]func(subject) Verdict{
 }
 
 // address returns the first address of a load balancer.
-func address(s subject) string {
-	for _, ingress := range s.Items("status", "loadBalancer", "ingress") {
+func address(status view.Fields) string {
+	for _, ingress := range status.Items("loadBalancer", "ingress") {
 		for _, field := range []string{"ip", "hostname"} {
 			if at := ingress.Text(field); at != "" {
-				return at
+				return view.Line(at)
 			}
 		}
 	}
@@ -54,7 +56,7 @@ func address(s subject) string {
 }
 
 func judgeService(s subject) Verdict {
-	switch at := address(s); {
+	switch at := address(s.Map("status")); {
 	case s.Text("spec", "type") != "LoadBalancer":
 		return verdict(Ready, "Exists", "exists")
 	case at != "":
@@ -66,7 +68,7 @@ func judgeService(s subject) Verdict {
 // judgeIngress does not wait for an address: many controllers serve an
 // Ingress without ever publishing one.
 func judgeIngress(s subject) Verdict {
-	if at := address(s); at != "" {
+	if at := address(s.Map("status")); at != "" {
 		return verdict(Ready, "HasAddress", "served at "+at)
 	}
 	return verdict(Ready, "NoAddress", "exists; no controller has published an address")
@@ -119,7 +121,7 @@ func judgeBudget(s subject) Verdict {
 	if c := s.condition("DisruptionAllowed"); c.isFalse() && c.Reason == "SyncFailed" {
 		return c.explain(Progressing, "", "cannot count its pods")
 	}
-	if s.unobserved() {
+	if s.unobserved() || !s.Has("status") {
 		return s.stale()
 	}
 	return verdict(Ready, "InEffect", fmt.Sprintf("%d healthy, %d required",

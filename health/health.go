@@ -140,7 +140,7 @@ func (s subject) outdated() bool {
 }
 
 func (s subject) stale() Verdict {
-	return verdict(Progressing, ReasonStale, fmt.Sprintf("waiting for its controller to see generation %d", s.generation()))
+	return verdict(Progressing, ReasonStale, fmt.Sprintf("waiting for its controller to see generation %d", max(s.generation(), 1)))
 }
 
 // condition returns the condition of that type. An absent one reads as empty.
