@@ -27,10 +27,8 @@ func Of(obj runtime.Object, gvk schema.GroupVersionKind) (tree.Map, error) {
 	}
 	if _, raw := obj.(runtime.Unstructured); !raw {
 		dropUnset(reflect.ValueOf(obj), body)
-	} else if !plain(body) {
-		if body, err = reencode(body); err != nil {
-			return nil, err
-		}
+	} else if body, err = Plain(body); err != nil {
+		return nil, err
 	}
 	body = tree.Content(body)
 	body["apiVersion"], body["kind"] = gvk.ToAPIVersionAndKind()
@@ -104,7 +102,11 @@ func plain(value any) bool {
 	return true
 }
 
-func reencode(body tree.Map) (out tree.Map, err error) {
+// Plain returns body as a JSON decoder would yield it.
+func Plain(body tree.Map) (out tree.Map, err error) {
+	if plain(body) {
+		return body, nil
+	}
 	data, err := json.Marshal(body)
 	if err == nil {
 		err = utiljson.Unmarshal(data, &out)

@@ -2,6 +2,7 @@ package managed
 
 import (
 	"slices"
+	"strings"
 
 	"github.com/settle/settle/internal/tree"
 )
@@ -68,4 +69,43 @@ func setOf(value any) Set {
 		}
 	}
 	return set
+}
+
+// Reset predicts an apply by the owner of set: each field of obj that set
+// covers gets its value in to, and goes if to lacks it.
+func Reset(obj tree.Map, set Set, to tree.Map) tree.Map {
+	for key := range set {
+		if name, ok := strings.CutPrefix(key, "f:"); ok {
+			obj = tree.With(obj, tree.Path{name}, reset(obj[name], tree.At[Set](set, key), to[name]))
+		}
+	}
+	return obj
+}
+
+func reset(value any, set Set, to any) any {
+	if len(set) == 0 {
+		return to
+	}
+	switch value := value.(type) {
+	case tree.Map:
+		toMap, _ := to.(tree.Map)
+		if value = Reset(value, set, toMap); len(value) > 0 || to != nil {
+			return value
+		}
+	case []any:
+		toList, _ := to.([]any)
+		members := Members(set)
+		var items []any
+		for _, item := range value {
+			if i := slices.IndexFunc(members, func(m Member) bool { return m.Is(item) }); i < 0 {
+				items = append(items, item)
+			} else if j := slices.IndexFunc(toList, members[i].Is); j >= 0 {
+				items = append(items, reset(item, members[i].Fields, toList[j]))
+			}
+		}
+		if len(items) > 0 {
+			return items
+		}
+	}
+	return nil
 }

@@ -69,3 +69,19 @@ func diffItems(path string, before, after []any) (found []Difference) {
 	}
 	return found
 }
+
+// Overlap reports whether the changes from base to a and from base to b touch
+// the same field. A list counts as one field.
+func Overlap(base, a, b Map) bool {
+	for _, key := range Keys(base, a) {
+		if Equal(base[key], a[key]) || Equal(base[key], b[key]) {
+			continue
+		}
+		x, xIsMap := a[key].(Map)
+		y, yIsMap := b[key].(Map)
+		if !xIsMap || !yIsMap || Overlap(At[Map](base, key), x, y) {
+			return true
+		}
+	}
+	return false
+}

@@ -1,0 +1,105 @@
+package settle
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+)
+
+// Operation is one finished call of a verb.
+type Operation struct {
+	// Verb is the method's name, such as "Apply".
+	Verb string
+	ID   ID
+	// Object is the result, or with an error the object that was passed in. Do not change it.
+	Object Object
+	// Outcome is empty after Get, Wait or an error.
+	Outcome Outcome
+	DryRun  bool
+	// Requests counts what was sent to the server. A cache read is no request.
+	Requests int
+	Duration time.Duration
+	Err      error
+}
+
+// Observe calls report after each operation, on the caller's goroutine. It is
+// the place for logs, events and metrics. Several may be given.
+func Observe(report func(context.Context, Operation)) Option {
+	return option(func(s *settings) { s.observers = append(slices.Clip(s.observers), report) })
+}
+
+// verb is a method's name, and its wording in errors.
+type verb struct{ name, doing string }
+
+var (
+	verbGet           = verb{"Get", "get"}
+	verbUpdate        = verb{"Update", "update"}
+	verbUpdateStatus  = verb{"UpdateStatus", "update the status of"}
+	verbCreateOrPatch = verb{"CreateOrPatch", "create or patch"}
+	verbPatch         = verb{"Patch", "patch"}
+	verbApply         = verb{"Apply", "apply"}
+	verbDelete        = verb{"Delete", "delete"}
+	verbWait          = verb{"Wait", "wait for"}
+)
+
+// call is one call of a verb on one object.
+type call[T Object] struct {
+	settings
+	client *Client[T]
+	api    API[T]
+	verb   verb
+	// given is the caller's object, which nothing may change.
+	given T
+	key   types.NamespacedName
+	// uid, once set, is the only object that the call may touch.
+	uid types.UID
+	// gvk may lack its group and version, and then gvkErr says why.
+	gvk      schema.GroupVersionKind
+	gvkErr   error
+	started  time.Time
+	requests int
+}
+
+// run does for a verb what all have in common: it checks the object, words the error and reports the operation.
+func (c *Client[T]) run(ctx context.Context, v verb, obj T, s settings, do func(*call[T]) (Result[T], error)) (Result[T], error) {
+	if isNil(obj) {
+		return Result[T]{}, fmt.Errorf("%s: the object is nil", v.name)
+	}
+	op := &call[T]{settings: s, client: c, verb: v, given: obj, uid: obj.GetUID(), started: time.Now()}
+	if op.key.Name = obj.GetName(); !c.clusterScoped {
+		op.key.Namespace = obj.GetNamespace()
+	}
+	op.api = c.api(op.key.Namespace)
+	op.gvk, op.gvkErr = kindOf(obj, op.api, s.typers)
+
+	result, err := Result[T]{}, errors.New("it has no name")
+	if op.key.Name != "" {
+		result, err = do(op)
+	}
+	if err != nil {
+		result, err = Result[T]{}, fmt.Errorf("%s %s: %w", v.doing, op.id(), err)
+	} else {
+		obj = result.Object
+	}
+	for _, report := range s.observers {
+		report(ctx, Operation{
+			Verb: v.name, ID: op.id(), Object: obj, Outcome: result.Outcome, DryRun: s.dryRun,
+			Requests: op.requests, Duration: time.Since(op.started), Err: err,
+		})
+	}
+	return result, err
+}
+
+func (c *call[T]) id() ID {
+	return ID{Group: c.gvk.Group, Kind: c.gvk.Kind, Namespace: c.key.Namespace, Name: c.key.Name}
+}
+
+// isNamesake reports whether obj is not the object that the call is about.
+func (c *call[T]) isNamesake(obj T) bool {
+	return c.uid != "" && obj.GetUID() != "" && obj.GetUID() != c.uid
+}

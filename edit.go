@@ -1,0 +1,173 @@
+package settle
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/settle/settle/health"
+	"github.com/settle/settle/internal/fingerprint"
+	"github.com/settle/settle/internal/intent"
+	"github.com/settle/settle/internal/patch"
+	"github.com/settle/settle/internal/tree"
+)
+
+var errNoStatus = errors.New("its kind has no status subresource, so use Update")
+
+// edit is a change from one version of an object, in the fields that the verb can write.
+type edit struct {
+	// base and before are nil for a create.
+	base          Object
+	before, after tree.Map
+}
+
+func (c *call[T]) newEdit(base, changed T) (e edit, err error) {
+	e.base = base
+	if e.before, err = c.editable(base); err == nil {
+		e.after, err = c.editable(changed)
+	}
+	return e, err
+}
+
+// editable returns the part of obj that the verb can write.
+func (c *call[T]) editable(obj T) (tree.Map, error) {
+	whole, err := tree.Of(obj)
+	if err == nil && !isTyped(obj) {
+		whole, err = intent.Plain(whole)
+	}
+	if err != nil {
+		return nil, err
+	}
+	part := tree.Map{}
+	if c.verb != verbUpdateStatus {
+		part = tree.Untyped(tree.Content(whole))
+	}
+	// A custom kind with no subresource keeps its status with the rest.
+	if c.verb == verbUpdateStatus || c.gvkErr != nil || !health.BuiltIn(c.gvk.GroupKind()) {
+		part = tree.With(part, tree.Path{"status"}, whole["status"])
+	}
+	return part, nil
+}
+
+// echoes returns a digest for each section in which what was sent differs from
+// what is stored. Once the server has answered sent with stored, as it does
+// when a callback clears its defaults, sending the same again is needless.
+// Metadata and status are apart from the rest, since controllers move them.
+func (c *call[T]) echoes(uid types.UID, sent, stored tree.Map) []string {
+	sections := func(m tree.Map) [3]tree.Map {
+		return [...]tree.Map{
+			tree.Without(m, tree.Path{"metadata"}, tree.Path{"status"}), {"metadata": m["metadata"]}, {"status": m["status"]},
+		}
+	}
+	var digests []string
+	answers := sections(stored)
+	for i, section := range sections(sent) {
+		if !tree.Equal(section, answers[i]) {
+			digests = append(digests, fingerprint.Sum(uid, c.verb.name, section, answers[i]))
+		}
+	}
+	return digests
+}
+
+// needless reports whether storing e is known to change nothing.
+func (c *call[T]) needless(e edit) bool {
+	return !slices.ContainsFunc(c.echoes(e.base.GetUID(), e.after, e.before), func(digest string) bool {
+		_, known := c.client.past.echoes.Get(digest)
+		return !known
+	})
+}
+
+// learn remembers how the server answered e, and returns the editable part of the reply.
+func (c *call[T]) learn(e edit, reply T) (tree.Map, error) {
+	stored, err := c.editable(reply)
+	if err != nil || reply.GetUID() == "" {
+		return stored, err
+	}
+	sent := e.after
+	if e.base == nil { // what admission adds to the metadata of a new object, an update can remove
+		sent = tree.With(sent, tree.Path{"metadata"}, stored["metadata"])
+	}
+	for _, digest := range c.echoes(reply.GetUID(), sent, stored) {
+		if digest != "" {
+			c.client.past.echoes.Put(digest, struct{}{})
+		}
+	}
+	return stored, nil
+}
+
+// store sends e, provided that the object is still at e's version.
+func (c *call[T]) store(ctx context.Context, e edit) (Result[T], error) {
+	status := c.verb == verbUpdateStatus
+	patches, err := patch.Change{
+		Before: e.before, After: e.after, Version: e.base.GetResourceVersion(), Typed: isTyped(e.base), AllZeros: status,
+	}.Build()
+	if err != nil {
+		return Result[T]{}, err
+	}
+	for _, p := range patches {
+		var reply T
+		reply, err = c.patch(ctx, patchRequest{kind: p.Type, data: p.Data, content: e.after, status: status, dryRun: c.dryRun})
+		if err == nil {
+			return c.resultOf(e, reply)
+		}
+		noStatus := status && apierrors.IsNotFound(err)
+		if !noStatus && (p.Type != types.JSONPatchType || !pathMissing(err)) {
+			break
+		}
+		// The server looks at a patch's paths before it looks at its version.
+		live, readErr := c.read(ctx)
+		switch {
+		case readErr != nil:
+			return Result[T]{}, readErr
+		case live.GetResourceVersion() != e.base.GetResourceVersion():
+			return Result[T]{}, c.conflict("the object has been modified")
+		case noStatus:
+			return Result[T]{}, fmt.Errorf("%w: %w", errNoStatus, apierrors.NewNotFound(c.resource(), c.key.Name+"/status"))
+		}
+	}
+	return Result[T]{}, err
+}
+
+// pathMissing reports whether a JSON patch could not be applied. The server
+// says only that it is invalid, and fakes pass on their library's error.
+func pathMissing(err error) bool {
+	refusal, ok := errors.AsType[*apierrors.StatusError](err)
+	if !ok {
+		return !replyLost(err, true) && !errors.Is(err, ErrReplaced)
+	}
+	details := refusal.Status().Details
+	return apierrors.IsInvalid(err) && (details == nil || len(details.Causes) == 0)
+}
+
+func (c *call[T]) resource() schema.GroupResource {
+	return schema.GroupResource{Group: c.gvk.Group, Resource: c.gvk.Kind}
+}
+
+func (c *call[T]) conflict(why string) error {
+	return apierrors.NewConflict(c.resource(), c.key.Name, errors.New(why))
+}
+
+func (c *call[T]) resultOf(e edit, reply T) (Result[T], error) {
+	if isNil(reply) {
+		return Result[T]{}, errors.New("the client returned neither an object nor an error")
+	}
+	stored, err := c.learn(e, reply)
+	result := Result[T]{Object: reply, Outcome: Unchanged}
+	// The version stands still in a dry run, and in client-go's fakes.
+	moved := c.dryRun || reply.GetResourceVersion() != e.base.GetResourceVersion()
+	grace := reply.GetDeletionGracePeriodSeconds()
+	switch {
+	case reply.GetDeletionTimestamp() != nil && len(e.base.GetFinalizers()) > 0 && len(reply.GetFinalizers()) == 0 && (grace == nil || *grace == 0):
+		if result.Outcome = Deleted; !c.dryRun {
+			c.client.past.removed(c.key, reply.GetUID())
+		}
+	case moved && !tree.Equal(e.before, stored), tree.Overlap(e.before, e.after, stored):
+		result.Outcome = Updated
+	}
+	return result, err
+}

@@ -1,0 +1,67 @@
+package settle
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/settle/settle/health"
+	"github.com/settle/settle/internal/verdicts"
+)
+
+var (
+	// ErrReplaced says that the name now belongs to an object with another UID.
+	ErrReplaced = errors.New("the object was replaced by another of the same name")
+	// ErrDeleted says that the object is gone, or is being deleted.
+	ErrDeleted = errors.New("the object was deleted")
+	// ErrFailed says that the object will not become ready unless somebody steps in.
+	ErrFailed = errors.New("the object failed")
+	// ErrUncertain says that a write went out and its reply was lost, so that
+	// running its callback again might make the change twice.
+	ErrUncertain = errors.New("the change may or may not have been stored")
+)
+
+// ImmutableError says that an apply would change fields that the server lets nobody change.
+type ImmutableError struct {
+	ID ID
+	// Fields holds their paths, such as "spec.selector".
+	Fields []string
+	// HoldsData is whether recreating the object would destroy data, and so needs [RecreateData].
+	HoldsData bool
+	// Err is the server's refusal.
+	Err error
+}
+
+func (e *ImmutableError) Error() string {
+	text := strings.Join(e.Fields, ", ") + " cannot be changed: immutable"
+	if e.HoldsData {
+		text += ", and recreating the object would delete its data"
+	}
+	return text
+}
+
+func (e *ImmutableError) Unwrap() error { return e.Err }
+
+// NotReadyError says that a wait ended before the object was ready.
+type NotReadyError struct {
+	ID     ID
+	Waited time.Duration
+	// Verdict is the last one.
+	Verdict health.Verdict
+	// Err is the context's error, or [ErrFailed].
+	Err error
+}
+
+func (e *NotReadyError) Error() string {
+	waited := e.Waited.Round(time.Millisecond)
+	if waited > time.Second {
+		waited = waited.Round(100 * time.Millisecond)
+	}
+	if errors.Is(e.Err, ErrFailed) {
+		return fmt.Sprintf("failed after %s: %s", waited, verdicts.Line(e.Verdict))
+	}
+	return fmt.Sprintf("not ready after %s: %s: %v", waited, verdicts.Line(e.Verdict), e.Err)
+}
+
+func (e *NotReadyError) Unwrap() error { return e.Err }

@@ -1,0 +1,49 @@
+package settle
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"time"
+
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/fields"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+)
+
+// Events returns the events about obj and not about its namesakes, by when they
+// last happened, oldest first. obj needs its UID. It sends one list request:
+//
+//	events, err := settle.Events(ctx, clientset.CoreV1(), web)
+func Events(ctx context.Context, client corev1client.EventsGetter, obj Object) ([]corev1.Event, error) {
+	if isNil(obj) {
+		return nil, errors.New("list events: the object is nil")
+	}
+	if obj.GetUID() == "" {
+		return nil, fmt.Errorf("list the events of %s: it has no UID: read it from the server first", IDOf(obj))
+	}
+	// The events of an object with no namespace can be in any.
+	list, err := client.Events(obj.GetNamespace()).List(ctx, metav1.ListOptions{
+		FieldSelector: fields.OneTermEqualSelector("involvedObject.uid", string(obj.GetUID())).String(),
+	})
+	if err != nil {
+		return nil, fmt.Errorf("list the events of %s: %w", IDOf(obj), err)
+	}
+	events := slices.DeleteFunc(list.Items, func(e corev1.Event) bool { return e.InvolvedObject.UID != obj.GetUID() }) // fakes ignore selectors
+	slices.SortStableFunc(events, func(a, b corev1.Event) int { return lastSeen(&a).Compare(lastSeen(&b)) })
+	return events, nil
+}
+
+// lastSeen copes with the two event APIs, which fill different fields.
+func lastSeen(e *corev1.Event) time.Time {
+	times := []time.Time{e.FirstTimestamp.Time, e.LastTimestamp.Time, e.EventTime.Time}
+	if e.Series != nil {
+		times = append(times, e.Series.LastObservedTime.Time)
+	}
+	if latest := slices.MaxFunc(times, time.Time.Compare); !latest.IsZero() {
+		return latest
+	}
+	return e.CreationTimestamp.Time
+}

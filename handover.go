@@ -1,0 +1,93 @@
+package settle
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/settle/settle/internal/kinds"
+	"github.com/settle/settle/internal/managed"
+	"github.com/settle/settle/internal/tree"
+)
+
+// switching returns the kind's switch if this apply throws it, and so must remove a default that it does not own.
+func (a *application[T]) switching() *kinds.Switch {
+	s := kinds.Of(a.gvk.GroupKind()).Switch
+	if s != nil && tree.Get(a.intent.Want, s.Field...) == s.Value &&
+		tree.Get(a.intent.Want, s.Leftover...) == nil && tree.Get(a.stored, s.Leftover...) != nil {
+		return s
+	}
+	return nil
+}
+
+// handover returns the managedFields that the object needs before the apply, or nil if it has them.
+func (a *application[T]) handover() []any {
+	h := managed.Handover{To: a.manager, From: a.takeOver}
+	if s := a.switching(); s != nil {
+		h.Fields = []tree.Path{s.Leftover}
+	}
+	return h.Of(a.stored)
+}
+
+// writeWithHandover takes fields over and then applies, which removes the unwanted ones.
+func (a *application[T]) writeWithHandover(ctx context.Context) (Result[T], error) {
+	if a.dryRun {
+		return a.rehearseHandover(ctx)
+	}
+	data, err := json.Marshal(tree.Map{"metadata": tree.Map{
+		"resourceVersion": a.object.GetResourceVersion(), "managedFields": a.handover(),
+	}})
+	if err != nil {
+		return Result[T]{}, err
+	}
+	reply, err := a.patch(ctx, patchRequest{kind: types.MergePatchType, data: data})
+	if err == nil {
+		err = a.see(reply)
+	}
+	if err != nil {
+		return Result[T]{}, err
+	}
+	return a.writeBody(ctx, a.body())
+}
+
+// rehearseHandover stands in for a dry run, which cannot span two requests.
+func (a *application[T]) rehearseHandover(ctx context.Context) (Result[T], error) {
+	body, s := a.body(), a.switching()
+	if s != nil {
+		body = tree.With(body, s.Field, tree.Get(a.stored, s.Field...))
+	}
+	result, err := a.writeBody(ctx, body)
+	var predicted tree.Map
+	_, isImmutable := errors.AsType[*ImmutableError](err)
+	switch {
+	case apierrors.IsInvalid(err) && !isImmutable:
+		// The fault may lie with a field that the handover would have removed.
+		if a.probe(ctx) != nil {
+			return result, err
+		}
+		predicted = tree.Overlay(a.stored, a.intent.Want)
+	case err != nil:
+		return result, err
+	default:
+		if predicted, err = tree.Of(result.Object); err != nil {
+			return result, err
+		}
+	}
+	taken := managed.AppliedBy(tree.Map{"metadata": tree.Map{"managedFields": a.handover()}}, a.manager)
+	if fresh := a.defaulted(ctx, body); fresh != nil {
+		body = fresh
+	}
+	predicted = managed.Reset(predicted, taken, body)
+	if s != nil {
+		predicted = tree.With(tree.With(predicted, s.Leftover, nil), s.Field, s.Value)
+	}
+	result.Outcome = Updated
+	if tree.Equal(tree.Untyped(tree.Content(predicted)), tree.Untyped(tree.Content(a.stored))) {
+		result.Outcome = Unchanged
+	}
+	result.Object, err = decode[T](predicted)
+	return result, err
+}

@@ -1,0 +1,110 @@
+package settle
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/settle/settle/internal/immutable"
+	"github.com/settle/settle/internal/kinds"
+	"github.com/settle/settle/internal/managed"
+	"github.com/settle/settle/internal/tree"
+)
+
+// errRecreate hands an apply on to its last step.
+var errRecreate = errors.New("the object has to be recreated")
+
+// refused handles the server's answer that body is invalid, which may mean that immutable fields differ.
+func (a *application[T]) refused(ctx context.Context, body tree.Map, refusal error) (Result[T], error) {
+	gk := a.gvk.GroupKind()
+	owned := managed.Extract(a.stored, managed.AppliedBy(a.stored, a.manager))
+	suspicion, suspect := immutable.Suspect(refusal, gk, body, owned)
+	if !suspect {
+		return Result[T]{}, refusal
+	}
+	probeErr := a.probe(ctx)
+	if !suspicion.Confirmed(probeErr) {
+		return Result[T]{}, refusal
+	}
+	pinned, fields := a.narrow(ctx, suspicion, body, owned)
+	if len(fields) > 0 && a.recreates() {
+		if probeErr != nil {
+			return Result[T]{}, a.notReplaceable(fields, probeErr)
+		}
+		return Result[T]{}, errRecreate
+	}
+	if len(pinned) == 0 {
+		return Result[T]{}, refusal
+	}
+	if len(fields) > 0 && !a.skips() {
+		return Result[T]{}, &ImmutableError{ID: a.id(), Fields: names(fields), HoldsData: kinds.HoldsData(gk, a.stored), Err: refusal}
+	}
+	body = immutable.Pin(body, owned, pinned...)
+	if slices.Contains(names(fields), "spec.selector") && !slices.Contains(names(pinned), "spec.template") {
+		var yielded []tree.Path
+		body, yielded = immutable.KeepSelected(body, a.stored)
+		fields = append(fields, yielded...)
+	}
+	reply, err := a.send(ctx, body, a.dryRun)
+	if err != nil {
+		return Result[T]{}, err
+	}
+	return a.result(reply, names(fields))
+}
+
+func (a *application[T]) recreates() bool {
+	return a.recreate && (a.recreateData || !kinds.HoldsData(a.gvk.GroupKind(), a.stored))
+}
+
+func (a *application[T]) skips() bool { return a.skipImmutable && !a.recreates() }
+
+// narrow returns the suspects that the server does refuse, and those of them
+// that really differ. The others are what admission made of the same wish.
+func (a *application[T]) narrow(ctx context.Context, s immutable.Suspicion, body, owned tree.Map) (refused, differing []tree.Path) {
+	fresh, stored := tree.Without(a.defaulted(ctx, body), kinds.Generated...), tree.Without(a.stored, kinds.Generated...)
+	for i, path := range s.Fields {
+		if s.Vague && len(s.Fields) > 1 {
+			others := slices.Delete(slices.Clone(s.Fields), i, i+1)
+			if _, err := a.send(ctx, immutable.Pin(body, owned, others...), true); err == nil {
+				continue
+			}
+		}
+		refused = append(refused, path)
+		if fresh == nil || !tree.Equal(tree.Get(fresh, path...), tree.Get(stored, path...)) {
+			differing = append(differing, path)
+		}
+	}
+	return refused, differing
+}
+
+// probe returns nil if the server would accept the wanted object as a new one.
+// A dry run of a create validates before it finds that the name is taken.
+func (a *application[T]) probe(ctx context.Context) error {
+	_, err := a.createFrom(ctx, kinds.WithoutHeld(a.gvk.GroupKind(), a.replacement(), a.stored), true)
+	if apierrors.IsAlreadyExists(err) {
+		return nil
+	}
+	return err
+}
+
+// defaulted returns body as the server would store a new object, or nil if it will not say.
+func (a *application[T]) defaulted(ctx context.Context, body tree.Map) tree.Map {
+	body = kinds.WithoutHeld(a.gvk.GroupKind(), tree.Content(body), a.stored)
+	body = tree.With(body, tree.Path{"metadata", "name"}, nil)
+	reply, err := a.createFrom(ctx, tree.With(body, tree.Path{"metadata", "generateName"}, a.key.Name+"-"), true)
+	if err != nil {
+		return nil
+	}
+	fresh, _ := tree.Of(reply)
+	return fresh
+}
+
+func names(paths []tree.Path) []string {
+	var all []string
+	for _, path := range paths {
+		all = append(all, path.String())
+	}
+	return all
+}

@@ -1,0 +1,159 @@
+// Package immutable reads from a refused update which fields may not change.
+//
+// The server has no marker for that, and its wording moves between versions.
+// So a refusal only yields suspects, from the table of kinds and from its
+// words. The caller confirms them: a fault that a new object with the same
+// content does not have must come from the old one.
+package immutable
+
+import (
+	"errors"
+	"regexp"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/settle/settle/health"
+	"github.com/settle/settle/internal/kinds"
+	"github.com/settle/settle/internal/tree"
+)
+
+var wording = regexp.MustCompile(`(?i)immutable|(cannot|can ?not|can't|may not|must not) (be )?(change|update|modif)|updates to .* forbidden`)
+
+// Suspicion is what a refusal says if all its causes may be immutability.
+type Suspicion struct {
+	// Fields may be the immutable ones. They do not lead into lists.
+	Fields []tree.Path
+	// Vague says that a cause named only a parent, so that some Fields may be innocent.
+	Vague bool
+	// Worded says that every cause spoke of immutability.
+	Worded bool
+	causes []metav1.StatusCause
+}
+
+// Suspect reads the refusal of an apply of want over the fields that the
+// applier owns. It returns false for an ordinary validation error.
+func Suspect(refusal error, gk schema.GroupKind, want, owned tree.Map) (Suspicion, bool) {
+	s := Suspicion{Worded: true, causes: causesOf(refusal)}
+	for _, cause := range s.causes {
+		worded := wording.MatchString(cause.Message)
+		path := pathOf(cause.Field, want, owned)
+		if len(path) == 0 && !strings.Contains(cause.Field, "nil") {
+			return s, false
+		}
+		listed := listedAround(gk, path)
+		// A CRD's rules have whatever wording their author liked.
+		if !worded && len(listed) == 0 && health.BuiltIn(gk) || len(path) > 0 && path[0] == "metadata" {
+			return s, false
+		}
+		s.Worded = s.Worded && worded
+		switch {
+		case len(listed) > 0:
+			s.Vague = s.Vague || len(listed) > 1
+			s.Fields = append(s.Fields, listed...)
+		case len(path) <= 1 && (len(path) == 0 || tree.At[tree.Map](want, path...) != nil):
+			s.Vague = true
+			s.Fields = append(s.Fields, children(path, want, owned)...)
+		default:
+			s.Fields = append(s.Fields, path)
+		}
+	}
+	slices.SortFunc(s.Fields, slices.Compare)
+	s.Fields = slices.DeleteFunc(slices.CompactFunc(s.Fields, slices.Equal), func(path tree.Path) bool {
+		return tree.Equal(tree.Get(want, path...), tree.Get(owned, path...))
+	})
+	return s, len(s.Fields) > 0
+}
+
+// Confirmed reports whether the suspicion stands, given the answer to a dry
+// run that creates the same content. That may fail for reasons of its own: the
+// content may be a fragment, or the user may not create.
+func (s Suspicion) Confirmed(createErr error) bool {
+	return createErr == nil || s.Worded && !slices.ContainsFunc(causesOf(createErr), func(again metav1.StatusCause) bool {
+		return slices.ContainsFunc(s.causes, func(c metav1.StatusCause) bool { return c.Field == again.Field })
+	})
+}
+
+func causesOf(err error) []metav1.StatusCause {
+	refusal, ok := errors.AsType[*apierrors.StatusError](err)
+	if !ok || refusal.Status().Details == nil {
+		return nil
+	}
+	return refusal.Status().Details.Causes
+}
+
+// pathOf cuts the server's name for a field at the first list, and at the first part that is not there.
+func pathOf(field string, want, owned tree.Map) tree.Path {
+	path, err := tree.ParsePath(field)
+	if err != nil {
+		return nil
+	}
+	for i := range path {
+		if tree.Get(want, path[:i+1]...) == nil && tree.Get(owned, path[:i+1]...) == nil {
+			if _, inList := tree.Get(want, path[:i]...).([]any); inList || i == 0 {
+				return path[:i]
+			}
+			return path[:i+1]
+		}
+	}
+	return path
+}
+
+// listedAround returns the table's fields that hold path, or that path holds.
+func listedAround(gk schema.GroupKind, path tree.Path) (found []tree.Path) {
+	for _, field := range kinds.Of(gk).Immutable {
+		listed := tree.Dotted(field)
+		n := min(len(listed), len(path))
+		// The server blames the list of cluster IPs for a change to the first.
+		if slices.Equal(listed[:n], path[:n]) || path.String() == field+"s" {
+			found = append(found, listed)
+		}
+	}
+	return found
+}
+
+// children returns the fields under path. For the root, it goes on into spec.
+func children(path tree.Path, want, owned tree.Map) (found []tree.Path) {
+	for _, key := range tree.Keys(tree.At[tree.Map](want, path...), tree.At[tree.Map](owned, path...)) {
+		switch {
+		case len(path) > 0:
+			found = append(found, path.Child(key))
+		case key == "spec":
+			found = append(found, children(tree.Path{key}, want, owned)...)
+		case key != "apiVersion" && key != "kind" && key != "metadata":
+			found = append(found, tree.Path{key})
+		}
+	}
+	return found
+}
+
+// Pin returns body with the fields as the applier owns them now, so that an apply leaves them alone.
+func Pin(body, owned tree.Map, fields ...tree.Path) tree.Map {
+	for _, path := range fields {
+		body = tree.With(body, path, tree.Get(owned, path...))
+	}
+	return body
+}
+
+// KeepSelected returns body with the pod labels that live's selector needs,
+// and the labels whose wanted values had to yield.
+func KeepSelected(body, live tree.Map) (kept tree.Map, yielded []tree.Path) {
+	labels := tree.Dotted("spec.template.metadata.labels")
+	if tree.Get(body, labels...) == nil {
+		return body, nil
+	}
+	keys := tree.Keys(tree.At[tree.Map](live, "spec", "selector", "matchLabels"))
+	for _, expression := range tree.Maps(live, "spec", "selector", "matchExpressions") {
+		keys = append(keys, tree.At[string](expression, "key"))
+	}
+	for _, key := range keys {
+		path := labels.Child(key)
+		if value := tree.Get(live, path...); !tree.Equal(value, tree.Get(body, path...)) {
+			body, yielded = tree.With(body, path, value), append(yielded, path)
+		}
+	}
+	return body, yielded
+}

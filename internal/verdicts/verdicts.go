@@ -1,0 +1,34 @@
+// Package verdicts holds what every kind of wait does with a verdict.
+package verdicts
+
+import (
+	"github.com/settle/settle/health"
+	"github.com/settle/settle/internal/scrub"
+)
+
+// Line words a verdict in one line that leads with its gravest cause.
+func Line(v health.Verdict) string {
+	text := v.Message
+	if text == "" {
+		text = string(v.State)
+	}
+	if len(v.Causes) > 0 && v.Causes[0].Message != v.Message {
+		text = v.Causes[0].Message + " (" + text + ")"
+	}
+	return scrub.Line(text)
+}
+
+// Unreported tells whether v is about an awaited object that nothing has reported on.
+func Unreported(v health.Verdict) bool {
+	return v.Reason == health.ReasonNoStatus && v.State != health.Ready
+}
+
+// AtTimeout returns the verdict that stands when a wait runs out.
+func AtTimeout(v health.Verdict) health.Verdict {
+	if Unreported(v) {
+		v.State = health.Unknown
+		v.Message = "nothing has reported on it: check that its operator runs, or skip the wait with the annotation " +
+			health.SkipAnnotation + `: "false"`
+	}
+	return v
+}

@@ -1,0 +1,80 @@
+package settle
+
+import (
+	"reflect"
+
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/client-go/rest"
+
+	"github.com/settle/settle/internal/intent"
+	"github.com/settle/settle/internal/kinds"
+	"github.com/settle/settle/internal/tree"
+)
+
+func isNil(obj runtime.Object) bool {
+	v := reflect.ValueOf(obj)
+	return !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil()
+}
+
+func isTyped(obj runtime.Object) bool {
+	_, raw := obj.(runtime.Unstructured)
+	return !raw
+}
+
+// blank returns an empty object.
+func blank[T Object]() T {
+	return reflect.New(reflect.TypeFor[T]().Elem()).Interface().(T)
+}
+
+// clone returns a deep copy. It copes with unstructured objects written by
+// hand, whose ints and string maps make DeepCopy panic.
+func clone[T Object](obj T) T {
+	if raw, ok := runtime.Object(obj).(runtime.Unstructured); ok {
+		if content, err := intent.Plain(raw.UnstructuredContent()); err == nil {
+			obj = blank[T]()
+			runtime.Object(obj).(runtime.Unstructured).SetUnstructuredContent(content)
+		}
+	}
+	return obj.DeepCopyObject().(T)
+}
+
+// fill sets obj's content, which it may go on sharing.
+func fill(obj Object, content tree.Map) error {
+	if raw, ok := obj.(runtime.Unstructured); ok {
+		raw.SetUnstructuredContent(content)
+		return nil
+	}
+	return runtime.DefaultUnstructuredConverter.FromUnstructured(content, obj)
+}
+
+// decode returns content as an object that shares nothing with it.
+func decode[T Object](content tree.Map) (T, error) {
+	obj := blank[T]()
+	return obj, fill(obj, runtime.DeepCopyJSON(content))
+}
+
+// goKind returns the name of a typed object's Go type, which by convention is its kind.
+func goKind(obj Object) string {
+	if !isTyped(obj) {
+		return ""
+	}
+	return reflect.Indirect(reflect.ValueOf(obj)).Type().Name()
+}
+
+// kindOf also knows the kinds of generated clientsets that have a scheme of their own.
+func kindOf[T Object](obj T, api API[T], typers []runtime.ObjectTyper) (schema.GroupVersionKind, error) {
+	gvk, err := kinds.GVK(obj, typers...)
+	if err == nil || !isTyped(obj) {
+		return gvk, err
+	}
+	switch api := api.(type) {
+	case interface {
+		Kind() schema.GroupVersionKind
+	}:
+		return api.Kind(), nil
+	case interface{ GetClient() rest.Interface }:
+		return api.GetClient().APIVersion().WithKind(goKind(obj)), nil
+	}
+	return schema.GroupVersionKind{Kind: goKind(obj)}, err
+}

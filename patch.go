@@ -1,0 +1,59 @@
+package settle
+
+import (
+	"context"
+	"errors"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/settle/settle/internal/tree"
+)
+
+// Patch stores the difference between current and modified in one request, or
+// sends nothing if there is none. If the object has changed since current was
+// read, there is no callback to rerun, so the error is a conflict
+// (apierrors.IsConflict) or [ErrReplaced]. If current has no resourceVersion,
+// Patch reads the object, and only the fields that it changes can conflict.
+// It needs the get and patch permissions.
+func (c *Client[T]) Patch(ctx context.Context, current, modified T, opts ...PatchOption) (Result[T], error) {
+	return c.run(ctx, verbPatch, current, configure(c.defaults, opts), func(op *call[T]) (Result[T], error) {
+		if isNil(modified) {
+			return Result[T]{}, errors.New("the modified object is nil")
+		}
+		if err := sameName(current, modified); err != nil {
+			return Result[T]{}, err
+		}
+		e, err := op.newEdit(current, modified)
+		if err != nil {
+			return Result[T]{}, err
+		}
+		if op.needless(e) {
+			return Result[T]{Object: clone(current), Outcome: Unchanged}, nil
+		}
+		if current.GetResourceVersion() == "" {
+			if e.base, err = op.agreeing(ctx, e); err != nil {
+				return Result[T]{}, err
+			}
+		}
+		result, err := op.store(ctx, e)
+		if apierrors.IsConflict(err) && op.uid != "" {
+			if _, readErr := op.read(ctx); errors.Is(readErr, ErrReplaced) {
+				err = readErr
+			}
+		}
+		return result, err
+	})
+}
+
+// agreeing reads the object, which must hold e's old values in the fields that e changes.
+func (c *call[T]) agreeing(ctx context.Context, e edit) (T, error) {
+	live, err := c.read(ctx)
+	if err != nil {
+		return live, err
+	}
+	stored, err := c.editable(live)
+	if err == nil && tree.Overlap(e.before, e.after, stored) {
+		err = c.conflict("the fields to change no longer have the values that current shows")
+	}
+	return live, err
+}

@@ -1,0 +1,114 @@
+package settle
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/http"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/types"
+	"k8s.io/apimachinery/pkg/watch"
+
+	"github.com/settle/settle/internal/kinds"
+	"github.com/settle/settle/internal/scrub"
+	"github.com/settle/settle/internal/track"
+	"github.com/settle/settle/internal/tree"
+)
+
+// read asks the server for the object.
+func (c *call[T]) read(ctx context.Context) (T, error) {
+	c.requests++
+	obj, err := c.api.Get(ctx, c.key.Name, metav1.GetOptions{})
+	if err == nil && c.isNamesake(obj) {
+		err = ErrReplaced
+	}
+	return obj, c.explain(err, nil)
+}
+
+// create sends obj. Its content is for keeping Secret values out of the error.
+func (c *call[T]) create(ctx context.Context, obj T, content tree.Map, dryRun bool) (T, error) {
+	c.requests++
+	reply, err := c.api.Create(ctx, obj, metav1.CreateOptions{DryRun: dryRunFlag(dryRun), FieldManager: c.manager})
+	if err == nil && !dryRun {
+		c.client.past.wrote(c.key, reply)
+	}
+	return reply, c.scrub(err, content)
+}
+
+// patchRequest is one patch.
+type patchRequest struct {
+	kind types.PatchType
+	data []byte
+	// content is the intended object, for keeping Secret values out of the error.
+	content        tree.Map
+	status, dryRun bool
+}
+
+func (c *call[T]) patch(ctx context.Context, r patchRequest) (T, error) {
+	opts := metav1.PatchOptions{DryRun: dryRunFlag(r.dryRun), FieldManager: c.manager}
+	if r.kind == types.ApplyPatchType {
+		opts.Force, opts.FieldValidation = new(true), metav1.FieldValidationStrict
+	}
+	var subresources []string
+	if r.status {
+		subresources = []string{"status"}
+	}
+	c.requests++
+	reply, err := c.api.Patch(ctx, c.key.Name, r.kind, r.data, opts, subresources...)
+	if err == nil && !r.dryRun {
+		c.client.past.wrote(c.key, reply)
+	}
+	return reply, c.explain(err, r.content)
+}
+
+// source is the call's one object, for a tracker.
+func (c *call[T]) source() track.Source {
+	return track.Named(c.key.Name, func(ctx context.Context) (T, error) {
+		c.requests++
+		return c.api.Get(ctx, c.key.Name, metav1.GetOptions{})
+	}, countedWatcher[T]{c})
+}
+
+type countedWatcher[T Object] struct{ *call[T] }
+
+func (w countedWatcher[T]) Watch(ctx context.Context, opts metav1.ListOptions) (watch.Interface, error) {
+	w.requests++
+	return w.api.Watch(ctx, opts)
+}
+
+func dryRunFlag(dryRun bool) []string {
+	if dryRun {
+		return []string{metav1.DryRunAll}
+	}
+	return nil
+}
+
+// explain turns the server's misleading replies into what they mean.
+func (c *call[T]) explain(err error, content tree.Map) error {
+	var refusal *apierrors.StatusError
+	if !errors.As(err, &refusal) {
+		return err
+	}
+	status := refusal.Status()
+	switch {
+	case apierrors.IsNotFound(err) && c.uid != "":
+		return fmt.Errorf("%w: %w", ErrDeleted, err)
+	case apierrors.IsInvalid(err) && strings.Contains(status.Message, "metadata.uid: Invalid value"):
+		return ErrReplaced
+	case status.Code == http.StatusInternalServerError && strings.Contains(status.Message, "failed to create typed patch object"):
+		// It is bad input, which nobody should retry. The part in brackets names the object again.
+		_, cause, _ := strings.Cut(status.Message, "): ")
+		err = apierrors.NewBadRequest(strings.TrimSpace("the object does not fit its schema: " + cause))
+	}
+	return c.scrub(err, content)
+}
+
+func (c *call[T]) scrub(err error, content tree.Map) error {
+	if err != nil && content != nil && c.gvk.GroupKind() == kinds.Secret {
+		return scrub.Refusal(err, content)
+	}
+	return err
+}

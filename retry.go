@@ -1,0 +1,97 @@
+package settle
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"time"
+
+	"k8s.io/apimachinery/pkg/util/wait"
+
+	"github.com/settle/settle/internal/retry"
+)
+
+const (
+	// defaultDeadline bounds the retries under a context that has no deadline.
+	defaultDeadline = 30 * time.Second
+	longestPause    = 500 * time.Millisecond
+)
+
+// RetryOption adjusts the verbs that retry, or all such calls of a [Client].
+type RetryOption interface {
+	Option
+	UpdateOption
+	ApplyOption
+}
+
+type retrySettings struct {
+	backoff *wait.Backoff
+	retryOn func(error) bool
+}
+
+// Backoff sets the pauses between attempts. If Steps is above zero, that is
+// the most attempts. Without it, the first retry is immediate and jittered
+// pauses then grow to half a second, until the context ends.
+func Backoff(backoff wait.Backoff) RetryOption {
+	return option(func(s *settings) { s.backoff = &backoff })
+}
+
+// RetryOn names errors to retry besides conflicts. Without it, any other error returns at once.
+func RetryOn(retryable func(error) bool) RetryOption {
+	return option(func(s *settings) { s.retryOn = retryable })
+}
+
+func bounded(ctx context.Context) (context.Context, context.CancelFunc) {
+	if _, has := ctx.Deadline(); has {
+		return ctx, func() {}
+	}
+	return context.WithTimeout(ctx, defaultDeadline)
+}
+
+// lostRace marks an error that a new attempt, on a new read, can overcome.
+type lostRace struct{ error }
+
+func (e lostRace) Unwrap() error { return e.error }
+
+// persist calls attempt until it succeeds, fails for good, or runs out of attempts or time.
+func (c *call[T]) persist(ctx context.Context, attempt func(first bool) (Result[T], error)) (Result[T], error) {
+	next, most := (&retry.Pause{Cap: longestPause}).Next, 0
+	if c.backoff != nil {
+		backoff := *c.backoff
+		if most = backoff.Steps; most == 0 {
+			backoff.Steps = 1 << 30 // without steps, it would not grow
+		}
+		next = backoff.Step
+	}
+	var last error
+	for n := 1; ; n++ {
+		result, err := attempt(n == 1)
+		if err == nil {
+			return result, nil
+		}
+		race, raced := errors.AsType[lostRace](err)
+		switch {
+		case raced:
+			last = race.error
+		case last != nil && ctx.Err() != nil: // the attempt was cut short
+			return result, gaveUp(n, fmt.Errorf("%w; then: %w", last, err))
+		case c.retryOn != nil && c.retryOn(err) && !errors.Is(err, errUndecided):
+			last = err
+		default:
+			return result, err
+		}
+		if n == most {
+			return result, gaveUp(n, last)
+		}
+		if err := retry.Sleep(ctx, next(), last); err != nil {
+			return result, gaveUp(n, fmt.Errorf("%w: %w", last, err))
+		}
+	}
+}
+
+func gaveUp(attempts int, cause error) error {
+	if attempts == 1 {
+		return fmt.Errorf("gave up after 1 attempt: %w", cause)
+	}
+	return fmt.Errorf("gave up after %d attempts: %w", attempts, cause)
+}

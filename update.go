@@ -1,0 +1,187 @@
+package settle
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/settle/settle/internal/track"
+)
+
+// ReadFirst starts from the server's version of the object, and not from the
+// one in hand or in a cache. Then no error means that the change is stored.
+// Without it, a change that the copy in hand already shows sends nothing, even
+// if somebody has undone it since.
+func ReadFirst() UpdateOption { return option(func(s *settings) { s.readFirst = true }) }
+
+// Update runs change on a copy of obj, and stores the difference.
+//
+// It reads the object first if obj has no resourceVersion. It then sends one
+// patch, or nothing if nothing changed. After a conflict it reads again and
+// reruns change, until ctx ends, or for 30 seconds if ctx has no deadline. So
+// change may run many times, and should have no other effect. Calls for the
+// same object take turns, and each builds on the reply to the one before.
+//
+// Fields that T does not know stay as they are. Edits made to obj before the
+// call are not stored, and neither is status: see [Client.UpdateStatus].
+// It needs the get and patch permissions.
+func (c *Client[T]) Update(ctx context.Context, obj T, change func(T) error, opts ...UpdateOption) (Result[T], error) {
+	return c.update(ctx, verbUpdate, obj, change, opts)
+}
+
+// UpdateStatus is [Client.Update] for the status subresource. It stores only
+// what change does to the status. If obj was being deleted and is now gone, as
+// it is once its last finalizer is removed, the outcome is [Deleted].
+// It needs the get permission, and patch on the subresource.
+func (c *Client[T]) UpdateStatus(ctx context.Context, obj T, change func(T) error, opts ...UpdateOption) (Result[T], error) {
+	return c.update(ctx, verbUpdateStatus, obj, change, opts)
+}
+
+// CreateOrPatch runs change on the stored object and patches it, as
+// [Client.Update] does. If there is none, it runs change on a copy of obj and
+// creates that. If somebody else creates it first, it patches theirs.
+// It needs the get, create and patch permissions.
+func (c *Client[T]) CreateOrPatch(ctx context.Context, obj T, change func(T) error, opts ...UpdateOption) (Result[T], error) {
+	return c.update(ctx, verbCreateOrPatch, obj, change, opts)
+}
+
+func (c *Client[T]) update(ctx context.Context, v verb, obj T, change func(T) error, opts []UpdateOption) (Result[T], error) {
+	return c.run(ctx, v, obj, configure(c.defaults, opts), func(op *call[T]) (Result[T], error) {
+		if change == nil {
+			return Result[T]{}, errors.New("the change function is nil")
+		}
+		ctx, cancel := bounded(ctx)
+		defer cancel()
+		leave, err := c.queue.Enter(ctx, op.key)
+		if err != nil {
+			return Result[T]{}, fmt.Errorf("gave up waiting for this client's other updates of it: %w", err)
+		}
+		defer leave()
+		u := &updater[T]{call: op, change: change}
+		return op.persist(ctx, func(first bool) (Result[T], error) { return u.attempt(ctx, first) })
+	})
+}
+
+// updater is a call of a verb that has a callback.
+type updater[T Object] struct {
+	*call[T]
+	change func(T) error
+	// unanswered is a write of this call that may have been stored.
+	unanswered *edit
+}
+
+func (u *updater[T]) attempt(ctx context.Context, first bool) (Result[T], error) {
+	if first && !u.readFirst {
+		if base, found, confirm := u.atHand(ctx); found {
+			result, err := u.revise(ctx, base)
+			if !confirm || err != nil || result.Outcome != Unchanged || u.requests > 0 {
+				return result, err
+			}
+		}
+	}
+	base, err := u.read(ctx)
+	switch {
+	case err == nil:
+		if u.verb != verbCreateOrPatch {
+			u.uid = base.GetUID()
+		}
+		return u.revise(ctx, base)
+	case !apierrors.IsNotFound(err):
+		return Result[T]{}, err
+	case u.verb == verbCreateOrPatch:
+		return u.createNew(ctx)
+	case u.verb == verbUpdateStatus && (u.given.GetDeletionTimestamp() != nil || u.client.past.wasRemoved(u.uid)):
+		return Result[T]{Object: clone(u.given), Outcome: Deleted}, nil
+	}
+	return Result[T]{}, err
+}
+
+// atHand returns the latest version that costs no request. It may be an old
+// reply that the caller has never seen. That is a fine base for a write, which
+// the server checks, but "nothing to change" is then left to confirm.
+func (u *updater[T]) atHand(ctx context.Context) (base T, found, confirm bool) {
+	inHand := u.verb != verbCreateOrPatch && u.given.GetResourceVersion() != ""
+	last, replied := u.client.past.replies.Get(u.key)
+	replied = replied && !u.isNamesake(last.object)
+	whileQueued := replied && last.at.After(u.started)
+	switch {
+	case inHand && replied && track.Older(u.given, last.object):
+		return last.object, true, !whileQueued
+	case inHand:
+		return u.given, true, false
+	case whileQueued:
+		return last.object, true, false
+	}
+	base, found = u.cached(ctx)
+	return base, found, false
+}
+
+// changed returns a copy of base that the callback has changed.
+func (u *updater[T]) changed(base T) (T, error) {
+	obj := clone(base)
+	if err := u.change(obj); err != nil {
+		return obj, err
+	}
+	return obj, sameName(base, obj)
+}
+
+func sameName(before, after Object) error {
+	if before.GetName() != after.GetName() || before.GetNamespace() != after.GetNamespace() {
+		return fmt.Errorf("its name and namespace cannot be changed, here to %s", ID{Namespace: after.GetNamespace(), Name: after.GetName()})
+	}
+	return nil
+}
+
+// revise makes the change on a version of the stored object.
+func (u *updater[T]) revise(ctx context.Context, base T) (Result[T], error) {
+	obj, err := u.changed(base)
+	if err != nil {
+		return Result[T]{}, err
+	}
+	e, err := u.newEdit(base, obj)
+	if err != nil {
+		return Result[T]{}, err
+	}
+	if u.needless(e) {
+		if u.unanswered.mayShowIn(e.before) {
+			return Result[T]{Object: clone(base), Outcome: u.unanswered.outcome()}, nil
+		}
+		return Result[T]{Object: clone(base), Outcome: Unchanged}, nil
+	}
+	if u.unanswered.mayShowIn(e.before) {
+		return Result[T]{}, errUndecided
+	}
+	result, err := u.deliver(ctx, e, func(ctx context.Context) (Result[T], error) { return u.store(ctx, e) })
+	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) && !errors.Is(err, errNoStatus) {
+		err = lostRace{err}
+	}
+	return result, err
+}
+
+func (u *updater[T]) createNew(ctx context.Context) (Result[T], error) {
+	obj, err := u.changed(u.given)
+	if err != nil {
+		return Result[T]{}, err
+	}
+	obj.SetUID("")
+	obj.SetResourceVersion("")
+	obj.SetManagedFields(nil)
+	u.uid = "" // the object in hand is gone
+	e := edit{}
+	if e.after, err = u.editable(obj); err != nil {
+		return Result[T]{}, err
+	}
+	result, err := u.deliver(ctx, e, func(ctx context.Context) (Result[T], error) {
+		reply, err := u.create(ctx, obj, e.after, u.dryRun)
+		if err == nil {
+			_, err = u.learn(e, reply)
+		}
+		return Result[T]{Object: reply, Outcome: Created}, err
+	})
+	if apierrors.IsAlreadyExists(err) {
+		err = lostRace{err}
+	}
+	return result, err
+}
