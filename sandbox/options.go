@@ -31,8 +31,9 @@ type Options struct {
 	// Nodes is the number of simulated nodes, at most 1,000. The default is 3.
 	Nodes int
 
-	// Strict holds every pod whose Secret is missing. Without it, such a pod
-	// starts with a warning if some workload might have created the Secret.
+	// Strict turns off two guesses, each of which comes with a warning. Without
+	// it, a pod starts without a Secret that some workload might have created,
+	// and admission webhooks whose pods are ready, but simulated, are skipped.
 	Strict bool
 
 	// Progress is told how an installation goes, and that the nodes are

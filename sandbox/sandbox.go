@@ -15,8 +15,9 @@
 // The pod annotation settle.dev/sandbox-fate picks another fate for the first
 // container, and settle.dev/sandbox-fate.NAME for the container of that name:
 //
-//	slow, slow=3s                  is ready only after that time
-//	crash, crash=3                 keeps exiting with that code
+//	slow, slow=3s                  is ready, or ends, only after that time
+//	slow-stop, slow-stop=3s        takes that time to stop when it is deleted
+//	crash, crash=3                 keeps exiting with that code, or with 1
 //	crash-times=2                  crashes twice, then is fine
 //	crash-until=SERVICE            crashes until that Service has a ready pod
 //	oom                            keeps being killed for lack of memory
@@ -26,7 +27,8 @@
 //	run-forever                    does not end, even in a Job
 //
 // Commas combine fates, and settle.dev/sandbox-log sets the text of the log.
-// A change to these annotations on a live pod takes effect.
+// A change to these annotations on a live pod takes effect. On a Service or a
+// claim, never-ready withholds the address, the volume or its growth.
 //
 // The sandbox is tested on Linux, untested on macOS, and runs nowhere else.
 package sandbox

@@ -25,8 +25,8 @@ type listThenWatch struct{ *cache.ListWatch }
 
 func (listThenWatch) IsWatchListSemanticsUnSupported() bool { return true }
 
-// newMirror calls changed for each object that appears, changes or goes.
-func newMirror[T object](client cache.Getter, resource string, example T, changed func(T)) *mirror[T] {
+// follow has changed called for each object that appears, changes or goes.
+func follow[T object](s *Simulator, client cache.Getter, resource string, example T, changed func(T)) *mirror[T] {
 	source := listThenWatch{cache.NewListWatchFromClient(client, resource, metav1.NamespaceAll, fields.Everything())}
 	informer := cache.NewSharedIndexInformer(source, example, 0, cache.Indexers{cache.NamespaceIndex: cache.MetaNamespaceIndexFunc})
 	notify := func(obj any) {
@@ -47,6 +47,7 @@ func newMirror[T object](client cache.Getter, resource string, example T, change
 	_, _ = informer.AddEventHandler(cache.ResourceEventHandlerFuncs{
 		AddFunc: notify, UpdateFunc: func(_, obj any) { notify(obj) }, DeleteFunc: notify,
 	})
+	s.tasks = append(s.tasks, informer.RunWithContext)
 	return &mirror[T]{informer}
 }
 
@@ -75,11 +76,11 @@ func newQueue() *queue {
 
 func (q *queue) add(obj metav1.Object) { q.Add(cache.MetaObjectToName(obj)) }
 
-// work runs workers on q until ctx ends.
-func (s *Simulator) work(ctx context.Context, q *queue, workers int, sync func(context.Context, cache.ObjectName) error) {
-	context.AfterFunc(ctx, q.ShutDown)
+// work has workers pass the names in q to sync.
+func (s *Simulator) work(q *queue, workers int, sync func(context.Context, cache.ObjectName) error) {
 	for range workers {
-		s.running.Go(func() {
+		s.tasks = append(s.tasks, func(ctx context.Context) {
+			context.AfterFunc(ctx, q.ShutDown)
 			for {
 				name, stopped := q.Get()
 				if stopped || ctx.Err() != nil {

@@ -18,7 +18,9 @@ const hostIP = "127.0.0.1"
 // register creates the nodes and the default StorageClass.
 func (s *Simulator) register(ctx context.Context) error {
 	for i := range s.Nodes {
-		if _, err := s.client.CoreV1().Nodes().Create(ctx, s.node(i), metav1.CreateOptions{}); err != nil {
+		node := s.node(i)
+		s.nodeNames.Insert(node.Name)
+		if _, err := s.client.CoreV1().Nodes().Create(ctx, node, metav1.CreateOptions{}); err != nil {
 			return fmt.Errorf("register a node: %w", err)
 		}
 	}
@@ -27,7 +29,7 @@ func (s *Simulator) register(ctx context.Context) error {
 			Name:        "standard",
 			Annotations: map[string]string{"storageclass.kubernetes.io/is-default-class": "true"},
 		},
-		Provisioner:          "sandbox.settle.dev",
+		Provisioner:          driver,
 		AllowVolumeExpansion: new(true),
 	}, metav1.CreateOptions{})
 	if err != nil {
@@ -39,9 +41,9 @@ func (s *Simulator) register(ctx context.Context) error {
 func (s *Simulator) node(index int) *corev1.Node {
 	name := fmt.Sprintf("sandbox-%d", index+1)
 	room := corev1.ResourceList{
-		corev1.ResourceCPU:              resource.MustParse("256"),
-		corev1.ResourceMemory:           resource.MustParse("1Ti"),
-		corev1.ResourceEphemeralStorage: resource.MustParse("10Ti"),
+		corev1.ResourceCPU:              resource.MustParse("10000"),
+		corev1.ResourceMemory:           resource.MustParse("100Ti"),
+		corev1.ResourceEphemeralStorage: resource.MustParse("1Pi"),
 		corev1.ResourcePods:             resource.MustParse("10000"),
 	}
 	now := metav1.Now()

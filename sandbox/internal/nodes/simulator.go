@@ -4,6 +4,7 @@ package nodes
 
 import (
 	"context"
+	"errors"
 	"io"
 	"log"
 	"net"
@@ -13,8 +14,14 @@ import (
 
 	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/util/cache"
+	"k8s.io/apimachinery/pkg/util/sets"
+	"k8s.io/apimachinery/pkg/util/version"
+	"k8s.io/client-go/dynamic"
 	"k8s.io/client-go/kubernetes"
+	typedcorev1 "k8s.io/client-go/kubernetes/typed/core/v1"
 	"k8s.io/client-go/rest"
+	"k8s.io/client-go/tools/record"
 	"k8s.io/klog/v2"
 )
 
@@ -32,15 +39,26 @@ type Options struct {
 // the cluster is at rest.
 type Simulator struct {
 	Options
+	minor   uint
 	client  kubernetes.Interface
+	dynamic dynamic.Interface
+	events  record.EventBroadcaster
 	kubelet *http.Server
+
+	tasks   []func(context.Context)
 	cancel  context.CancelFunc
 	running sync.WaitGroup
 
-	// Followed objects.
-	pods *mirror[*corev1.Pod]
-
+	pods     *mirror[*corev1.Pod]
+	services *mirror[*corev1.Service]
+	claims   *mirror[*corev1.PersistentVolumeClaim]
+	volumes  *mirror[*corev1.PersistentVolume]
 	podQueue *queue
+
+	nodeNames sets.Set[string]
+	residents sync.Map // of *resident, by name
+	accounts  sync.Map // has the name of each ServiceAccount that a pod has used
+	lacking   *cache.Expiring
 
 	podAddresses, balancerAddresses *addresses
 
@@ -49,32 +67,48 @@ type Simulator struct {
 }
 
 // Start registers the nodes and begins to simulate. ctx bounds the start only.
-func Start(ctx context.Context, opts Options) (_ *Simulator, err error) {
-	// client-go logs each dropped watch; the host program's output is not ours.
-	life, cancel := context.WithCancel(klog.NewContext(context.Background(), klog.Logger{}))
+func Start(ctx context.Context, opts Options) (*Simulator, error) {
 	s := &Simulator{
-		Options: opts, cancel: cancel, warned: map[string]bool{},
+		Options: opts, nodeNames: sets.New[string](), lacking: cache.NewExpiring(), warned: map[string]bool{},
 		podAddresses: newAddresses(18), balancerAddresses: newAddresses(19),
 	}
+	if err := s.prepare(ctx); err != nil {
+		return nil, errors.Join(err, opts.Kubelet.Close())
+	}
+	// client-go logs each dropped watch; the host program's output is not ours.
+	life, cancel := context.WithCancel(klog.NewContext(context.Background(), klog.Logger{}))
+	s.cancel = cancel
+	s.events = record.NewBroadcaster(record.WithContext(life), record.WithCorrelatorOptions(record.CorrelatorOptions{
+		// Repeats of one fault must not use up the allowance of the next.
+		SpamKeyFunc: func(e *corev1.Event) string { return string(e.InvolvedObject.UID) + e.Message },
+	}))
+	s.events.StartRecordingToSink(&typedcorev1.EventSinkImpl{Interface: s.client.CoreV1().Events("")})
 	s.kubelet = &http.Server{Handler: s.kubeletAPI(), ReadHeaderTimeout: time.Minute, ErrorLog: log.New(io.Discard, "", 0)}
 	s.running.Go(func() { _ = s.kubelet.Serve(opts.Kubelet) })
-	defer func() {
-		if err != nil {
-			s.Stop()
-		}
-	}()
+	s.connect()
+	for _, task := range s.tasks {
+		s.running.Go(func() { task(life) })
+	}
+	return s, nil
+}
 
-	config := rest.CopyConfig(opts.Config)
+func (s *Simulator) prepare(ctx context.Context) error {
+	release, err := version.ParseGeneric(s.Version)
+	if err != nil {
+		return err
+	}
+	s.minor = release.Minor()
+	config := rest.CopyConfig(s.Config)
 	config.ContentType = runtime.ContentTypeProtobuf
 	config.UserAgent = "kubelet"
 	config.WarningHandler = rest.NoWarnings{}
 	if s.client, err = kubernetes.NewForConfig(config); err != nil {
-		return nil, err
+		return err
 	}
-	if err := s.register(ctx); err != nil {
-		return nil, err
+	if s.dynamic, err = dynamic.NewForConfig(config); err != nil {
+		return err
 	}
-	return s, s.follow(ctx, life)
+	return s.register(ctx)
 }
 
 // Stop ends the simulation and waits for its goroutines.
@@ -82,6 +116,7 @@ func (s *Simulator) Stop() {
 	s.cancel()
 	_ = s.kubelet.Close()
 	s.running.Wait()
+	s.events.Shutdown()
 }
 
 // warnOnce passes on the first message about each subject.

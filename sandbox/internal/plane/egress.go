@@ -70,8 +70,12 @@ func dialLoopback(ctx context.Context, address string) (net.Conn, error) {
 	if host == "localhost" {
 		host = "127.0.0.1"
 	}
-	if ip, err := netip.ParseAddr(host); err != nil || !ip.IsLoopback() {
+	switch ip, err := netip.ParseAddr(host); {
+	case err != nil || !ip.IsLoopback():
 		return nil, fmt.Errorf("the sandbox calls only loopback addresses, not %s", address)
+	case serviceRange.Contains(ip.Unmap()):
+		// Whatever listens on all of this machine's addresses is not that Service.
+		return nil, fmt.Errorf("dial tcp %s: connect: connection refused (no container runs behind a Service of the sandbox)", address)
 	}
 	dialer := net.Dialer{Timeout: 5 * time.Second}
 	return dialer.DialContext(ctx, "tcp", net.JoinHostPort(host, port))

@@ -1,6 +1,7 @@
 package plane
 
 import (
+	"net/netip"
 	"strconv"
 
 	"k8s.io/apimachinery/pkg/util/version"
@@ -22,7 +23,7 @@ const (
 )
 
 // serviceRange is on loopback, so that calls to a Service stay on this machine.
-const serviceRange = "--service-cluster-ip-range=127.96.0.0/16"
+var serviceRange = netip.MustParsePrefix("127.96.0.0/16")
 
 func etcdFlags() []string {
 	return []string{
@@ -47,7 +48,7 @@ func apiServerFlags(port int, release *version.Version) []string {
 		"--egress-selector-config-file=" + egressFile,
 		"--endpoint-reconciler-type=none", "--allow-privileged", "--profiling=false",
 		"--disable-admission-plugins=TaintNodesByCondition",
-		serviceRange,
+		"--service-cluster-ip-range=" + serviceRange.String(),
 	}
 	if api, gated := mutatingPolicyAPI[release.Minor()]; gated {
 		flags = append(flags, "--feature-gates=MutatingAdmissionPolicy=true",
@@ -73,6 +74,6 @@ func controllerFlags() []string {
 		"--pvclaimbinder-sync-period=1s",
 		"--root-ca-file="+certFile, "--service-account-private-key-file="+signingKeyFile,
 		"--flex-volume-plugin-dir=volume-plugins", // by default it creates one under /usr
-		serviceRange,
+		"--service-cluster-ip-range="+serviceRange.String(),
 	)
 }
