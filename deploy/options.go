@@ -1,0 +1,79 @@
+package deploy
+
+import (
+	"cmp"
+	"time"
+
+	"github.com/settle/settle/diagnose"
+)
+
+// FieldManager is the name under which sets are applied.
+const FieldManager = "settle-deploy"
+
+// Annotations that the objects of a set can have.
+const (
+	// KeepAnnotation, if "true", keeps the object from ever being deleted.
+	KeepAnnotation = "settle.dev/keep"
+	// CreateOnlyAnnotation, if "true", leaves the object as it is once it
+	// exists. That protects values that are generated anew for each deploy.
+	CreateOnlyAnnotation = "settle.dev/create-only"
+	// NoRollbackAnnotation, if "true", marks a Job after whose start there is no automatic way back.
+	NoRollbackAnnotation = "settle.dev/no-rollback"
+)
+
+// Options adjust a [Deployer]. The zero value is the safe choice throughout.
+type Options struct {
+	// Namespace holds the records of sets, and the objects that name no namespace. The default is "default".
+	Namespace string
+	// OnlyNamespace refuses an object that names another namespace, as kubectl does when given -n.
+	OnlyNamespace bool
+
+	// Timeout bounds a run up to the point where all is ready. A rollback, or
+	// the pruning, then gets as long again. The default is five minutes.
+	Timeout time.Duration
+	// RollbackTimeout, if set, replaces Timeout for an automatic rollback.
+	RollbackTimeout time.Duration
+	// Concurrency bounds the requests in flight, watches apart. The default is 32.
+	Concurrency int
+
+	// NoWait ends a run once all is applied. Dependencies are still awaited, and pruning is left to a later run.
+	NoWait bool
+	// NoRollback leaves a failed version in place.
+	NoRollback bool
+	// NoPrune leaves the objects that the set no longer has to a later run.
+	NoPrune bool
+	// Recreate replaces objects whose immutable fields differ. Without it, they stop the run in the check.
+	Recreate bool
+	// Adopt takes over objects of another set, a Helm release, Flux or Argo CD. Without it, they stop the run in the check.
+	Adopt bool
+	// PruneData lets a prune, a rollback, a recreate and a delete remove claims,
+	// volumes, Namespaces, CRDs and whatever would take a claim with it.
+	PruneData bool
+
+	// Diagnose says how objects are judged, and when to fail early. Without a
+	// Judge, the bundled rules of package rules apply.
+	Diagnose diagnose.Options
+	// NoOperators is for a cluster in which no real pod runs, such as a sandbox.
+	// Custom resources and APIServices are not awaited, and webhooks that the
+	// objects themselves would serve are not registered.
+	NoOperators bool
+
+	// Progress receives what happens, one call at a time and in order. It should return quickly.
+	Progress func(Event)
+
+	// Holder tells others who has locked a set. The default is the host's name and the process ID.
+	Holder string
+	// LeaseDuration is how long the lock outlasts a holder that was killed. The default is 15 seconds.
+	LeaseDuration time.Duration
+	// MaxBackoff is the longest pause between two attempts of a request. The default is one second.
+	MaxBackoff time.Duration
+}
+
+func (o Options) withDefaults() Options {
+	o.Namespace = cmp.Or(o.Namespace, "default")
+	o.Timeout = cmp.Or(o.Timeout, 5*time.Minute)
+	o.RollbackTimeout = cmp.Or(o.RollbackTimeout, o.Timeout)
+	o.Concurrency = cmp.Or(o.Concurrency, 32)
+	o.LeaseDuration = cmp.Or(o.LeaseDuration, 15*time.Second)
+	return o
+}
