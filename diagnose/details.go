@@ -1,16 +1,21 @@
 package diagnose
 
 import (
+	"cmp"
+	"slices"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/settle/settle/internal/scrub"
 )
 
 // Details is the evidence around an unready object.
 type Details struct {
 	// Pods are its pods of any revision, the unready ones first.
 	Pods []Pod `json:"pods,omitempty"`
-	// Warnings are the latest warnings about it and its unready pods, the newest first.
+	// Warnings are the latest about it and its unready pods, one for each reason and the newest first.
 	Warnings []Warning `json:"warnings,omitempty"`
 }
 
@@ -38,5 +43,55 @@ type Warning struct {
 	Last  time.Time `json:"last"`
 }
 
-// Details returns what has been read about an unready object.
-func (d *Doctor) Details(uid types.UID) Details { return Details{} }
+// Details returns what has been read about an unready object: all of it after
+// a [Doctor.Sync]. It is empty for any other object.
+func (d *Doctor) Details(uid types.UID) (details Details) {
+	d.mu.Lock()
+	defer d.mu.Unlock()
+	p := d.patients[uid]
+	if p == nil || !p.admitted {
+		return details
+	}
+	r, events := p.rollout(), p.ward.warnings.aboutPatient(p)
+	var fine []Pod
+	for i, pod := range slices.Concat(r.current, r.old) {
+		line := Pod{Name: pod.Name, Status: scrub.Line(status(pod)), Ready: ready(pod), Node: pod.Spec.NodeName, Old: i >= len(r.current)}
+		for _, s := range statuses(pod) {
+			line.Restarts += int(s.RestartCount)
+		}
+		if line.Ready || pod.Status.Phase == corev1.PodSucceeded {
+			fine = append(fine, line)
+			continue
+		}
+		details.Pods = append(details.Pods, line)
+		events = append(events, p.ward.warnings.aboutPod(p, pod)...)
+	}
+	details.Pods = append(details.Pods, fine...)
+	slices.SortFunc(events, newestFirst)
+	for _, e := range latestOfEach(events) {
+		details.Warnings = append(details.Warnings, Warning{
+			Object: scrub.Line(e.about.kind + "/" + e.about.name), Reason: scrub.Line(e.reason), Message: scrub.Line(e.message),
+			Count: e.count, Last: e.last,
+		})
+	}
+	return details
+}
+
+// status sums a pod up in one word.
+func status(pod *corev1.Pod) string {
+	if pod.DeletionTimestamp != nil {
+		return "Terminating"
+	}
+	if pod.Status.Reason != "" || pod.Status.Phase == corev1.PodSucceeded {
+		return cmp.Or(pod.Status.Reason, "Completed")
+	}
+	for _, s := range statuses(pod) {
+		if end := s.State.Terminated; end != nil && end.ExitCode != 0 {
+			return cmp.Or(end.Reason, "Error")
+		}
+		if reason := waitingFor(s).Reason; reason != "" {
+			return reason
+		}
+	}
+	return string(cmp.Or(pod.Status.Phase, corev1.PodPending))
+}
