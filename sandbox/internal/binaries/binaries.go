@@ -2,6 +2,7 @@
 package binaries
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -63,46 +64,24 @@ func (c Cache) Get(ctx context.Context, want string) (string, error) {
 	if dir, ok := c.find(want); ok {
 		return dir, nil
 	}
-	conda := findConda()
-	target := want
-	if want == "" {
-		target = BuildVersion
-		if conda != "" {
-			target = CondaVersion
-		}
-	}
-	unlock, err := c.lock(ctx, target)
-	if err != nil {
-		return "", err
-	}
-	defer unlock()
-	if dir, ok := c.find(want); ok {
-		return dir, nil
-	}
-
 	var condaErr error
-	if conda != "" {
-		condaErr = c.install(target, func(j *job) error { return j.fromConda(ctx, conda) })
-		if condaErr == nil {
-			return c.folder(target), nil
+	if conda := findConda(); conda != "" {
+		dir, err := c.ensure(ctx, cmp.Or(want, CondaVersion), func(j *job) error { return j.fromConda(ctx, conda) })
+		if err == nil || ctx.Err() != nil {
+			return dir, err
 		}
-		if ctx.Err() != nil {
-			return "", condaErr
-		}
-		fmt.Fprintf(c.Progress, "conda-forge did not supply Kubernetes %s, so it will be built: %v\n", target, condaErr)
-		if want == "" {
-			dir, err := c.build(ctx, BuildVersion)
-			return dir, joinFailure(condaErr, err)
-		}
+		condaErr = err
+		fmt.Fprintf(c.Progress, "Kubernetes will be built, since it could not be installed from conda-forge: %v\n", err)
 	}
-	if err := c.install(target, func(j *job) error { return j.fromSource(ctx) }); err != nil {
-		return "", joinFailure(condaErr, err)
+	dir, err := c.ensure(ctx, cmp.Or(want, BuildVersion), func(j *job) error { return j.fromSource(ctx) })
+	if err != nil {
+		return "", errors.Join(condaErr, err)
 	}
-	return c.folder(target), nil
+	return dir, nil
 }
 
-// build builds a version whose lock is not held yet.
-func (c Cache) build(ctx context.Context, release string) (string, error) {
+// ensure installs a release, unless another process has done so meanwhile.
+func (c Cache) ensure(ctx context.Context, release string, fill func(*job) error) (string, error) {
 	unlock, err := c.lock(ctx, release)
 	if err != nil {
 		return "", err
@@ -111,18 +90,10 @@ func (c Cache) build(ctx context.Context, release string) (string, error) {
 	if dir, ok := c.find(release); ok {
 		return dir, nil
 	}
-	if err := c.install(release, func(j *job) error { return j.fromSource(ctx) }); err != nil {
+	if err := c.install(release, fill); err != nil {
 		return "", err
 	}
 	return c.folder(release), nil
-}
-
-// joinFailure adds the first way's error to the last way's, if that failed too.
-func joinFailure(first, last error) error {
-	if last == nil {
-		return nil
-	}
-	return errors.Join(first, last)
 }
 
 func (c Cache) folder(release string) string { return filepath.Join(c.Dir, release+platform) }

@@ -56,16 +56,7 @@ func (c Cache) install(release string, fill func(*job) error) (err error) {
 
 // run runs one step to its end, and shows that it is alive while it does.
 func (j *job) run(ctx context.Context, step string, cmd *exec.Cmd) error {
-	log, err := os.Create(j.group.Path("step.log"))
-	if err != nil {
-		return err
-	}
-	defer func() { _ = log.Close() }()
-	cmd.Stderr = log
-	if cmd.Stdout == nil {
-		cmd.Stdout = log
-	}
-	p, err := j.group.Start(cmd)
+	p, err := j.group.Start(cmd, "step.log")
 	if err != nil {
 		return fmt.Errorf("%s: %w", step, err)
 	}
@@ -81,7 +72,7 @@ func (j *job) run(ctx context.Context, step string, cmd *exec.Cmd) error {
 			return fmt.Errorf("%s: %w", step, ctx.Err())
 		case <-p.Done():
 			if err := p.Wait(); err != nil {
-				return fmt.Errorf("%s: %w%s", step, err, proc.Tail(log.Name()))
+				return fmt.Errorf("%s: %w%s", step, err, p.Tail())
 			}
 			return nil
 		}

@@ -32,7 +32,6 @@ type Plane struct {
 	identity *identity
 	token    string
 	tunnel   *http.Server
-	pickPort func() (int, error)
 	port     int
 
 	restarting sync.Mutex
@@ -40,9 +39,7 @@ type Plane struct {
 }
 
 // Start runs the programs in bin, and returns when the API server is ready.
-func Start(ctx context.Context, bin string) (*Plane, error) { return start(ctx, bin, freePort) }
-
-func start(ctx context.Context, bin string, pickPort func() (int, error)) (*Plane, error) {
+func Start(ctx context.Context, bin string) (*Plane, error) {
 	temp, err := filepath.Abs(os.TempDir())
 	if err != nil {
 		return nil, err
@@ -55,7 +52,7 @@ func start(ctx context.Context, bin string, pickPort func() (int, error)) (*Plan
 	if err != nil {
 		return nil, err
 	}
-	p := &Plane{bin: bin, group: group, token: rand.Text(), pickPort: pickPort, servers: map[string]*proc.Process{}}
+	p := &Plane{bin: bin, group: group, token: rand.Text(), servers: map[string]*proc.Process{}}
 	if err := p.boot(ctx); err != nil {
 		return nil, errors.Join(err, p.Stop())
 	}
@@ -79,7 +76,7 @@ func (p *Plane) boot(ctx context.Context) error {
 		return err
 	}
 	if err := retryTakenPort(func() (err error) {
-		if p.port, err = p.pickPort(); err != nil {
+		if p.port, err = freePort(); err != nil {
 			return err
 		}
 		return p.startAPIServer(ctx)

@@ -4,31 +4,22 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"time"
 
 	"k8s.io/client-go/discovery"
-
-	"github.com/settle/settle/sandbox/internal/proc"
 )
 
 const apiServer = "kube-apiserver"
 
 func (p *Plane) launch(name string, flags []string) error {
-	log, err := os.Create(p.group.Path(name + ".log"))
-	if err != nil {
-		return err
-	}
-	defer func() { _ = log.Close() }()
 	cmd := exec.Command(filepath.Join(p.bin, name), flags...)
-	cmd.Stdout, cmd.Stderr = log, log
 	// Nothing is inherited: a proxy, an ETCD_ setting or the variables of a
 	// surrounding pod would all lead the servers astray.
 	cmd.Env = []string{"HOME=" + p.group.Path(), "TMPDIR=" + p.group.Path(), "GOGC=200"}
-	server, err := p.group.Start(cmd)
+	server, err := p.group.Start(cmd, name+".log")
 	if err != nil {
 		return fmt.Errorf("start %s: %w", name, err)
 	}
@@ -88,7 +79,7 @@ func (p *Plane) Await(ctx context.Context, what string, check func(context.Conte
 		for name, server := range p.servers {
 			select {
 			case <-server.Done():
-				return &exitError{name: name, cause: server.Wait(), log: proc.Tail(p.group.Path(name + ".log"))}
+				return &exitError{name: name, cause: server.Wait(), log: server.Tail()}
 			default:
 			}
 		}

@@ -56,16 +56,25 @@ func (g *Group) Path(elem ...string) string {
 }
 
 // Start runs cmd in the group's folder and in a process group of its own, so
-// that Ctrl-C reaches only the parent.
-func (g *Group) Start(cmd *exec.Cmd) (*Process, error) {
+// that Ctrl-C reaches only the parent. What it prints goes to logFile in that
+// folder, except where cmd has a Stdout.
+func (g *Group) Start(cmd *exec.Cmd, logFile string) (*Process, error) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if g.closed {
 		return nil, errors.New("the sandbox has stopped")
 	}
+	log, err := os.Create(g.Path(logFile))
+	if err != nil {
+		return nil, err
+	}
+	defer func() { _ = log.Close() }()
+	if cmd.Stderr = log; cmd.Stdout == nil {
+		cmd.Stdout = log
+	}
 	cmd.Dir = g.dir
 	cmd.SysProcAttr = dieWithParent(ownGroup())
-	p := &Process{cmd: cmd, done: make(chan struct{})}
+	p := &Process{cmd: cmd, log: log.Name(), done: make(chan struct{})}
 	started := make(chan error)
 	go func() {
 		// The parent-death signal fires when the forking thread ends, so
@@ -123,6 +132,7 @@ func (g *Group) Close() error {
 // A Process is a running or finished child.
 type Process struct {
 	cmd  *exec.Cmd
+	log  string
 	done chan struct{}
 	err  error
 }
@@ -146,9 +156,9 @@ func (p *Process) Kill() {
 	}
 }
 
-// Tail returns the last lines of a log file, indented for an error message.
-func Tail(path string) string {
-	data, err := os.ReadFile(path)
+// Tail returns the last lines of the log, indented for an error message.
+func (p *Process) Tail() string {
+	data, err := os.ReadFile(p.log)
 	if err != nil {
 		return ""
 	}
