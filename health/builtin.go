@@ -1,6 +1,7 @@
 package health
 
 import (
+	"encoding/json"
 	"fmt"
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
@@ -100,7 +101,8 @@ func judgeNode(s subject) Verdict {
 // judgeAutoscaler does not wait for metrics, which arrive minutes after the
 // pods, or never where there is no metrics server.
 func judgeAutoscaler(s subject) Verdict {
-	able, active := s.condition("AbleToScale"), s.condition("ScalingActive")
+	reported := autoscalerStatus(s)
+	able, active := reported.condition("AbleToScale"), reported.condition("ScalingActive")
 	switch {
 	case s.outdated():
 		return s.stale()
@@ -114,6 +116,15 @@ func judgeAutoscaler(s subject) Verdict {
 		return verdict(Ready, "Scaling", "scaling its target")
 	}
 	return verdict(Ready, "Exists", "exists")
+}
+
+// autoscalerStatus finds the conditions, which autoscaling/v1 keeps in an annotation.
+func autoscalerStatus(s subject) subject {
+	var conditions []any
+	if json.Unmarshal([]byte(view.Annotation(s.source, "autoscaling.alpha.kubernetes.io/conditions")), &conditions) == nil {
+		s.Fields = s.Child(map[string]any{"status": map[string]any{"conditions": conditions}})
+	}
+	return s
 }
 
 // judgeBudget does not wait for healthy pods: that is their workload's verdict.

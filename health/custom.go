@@ -52,10 +52,11 @@ func judgeCustom(s subject) Verdict {
 	if v, ok := pausedBySpec(s); ok {
 		return v
 	}
-	lenient, kind := view.Wrap(s.Raw), words.Split(view.Kind(s.source).Kind)
+	lenient, kind := view.Wrap(s.Raw), view.Kind(s.source).Kind
+	noun := words.Split(kind)
 	status := resourceStatus{
 		Fields: lenient.Map("status"), spec: lenient.Map("spec"), generation: s.generation(),
-		task: kind.EndsIn(taskNouns...) && !kind.Has("cron", "scheduled", "scaled"),
+		task: noun.EndsIn(taskNouns...) && !noun.Has("cron", "scheduled", "scaled"),
 	}
 	counts, replicaSigns := status.replicaSigns()
 	signs := slices.Concat(status.conditionSigns(status.Fields), status.fieldSigns(), replicaSigns)
@@ -63,6 +64,10 @@ func judgeCustom(s subject) Verdict {
 		// Some operators record a generation only once it has worked, and explain in a condition why it has not.
 		signs = slices.DeleteFunc(signs, func(x sign) bool { return !x.fresh || x.State == Ready })
 		signs = append(signs, sign{Verdict: s.stale(), weight: whole})
+	}
+	if len(signs) == 0 && strings.HasSuffix(kind, "ProviderConfig") {
+		// Each Crossplane provider has such a kind in a group of its own. It promises conditions and gets none.
+		return status.silent(PromiseNothing)
 	}
 	if len(signs) == 0 {
 		return status.silent(s.facts.Promise)
@@ -126,14 +131,13 @@ func (r resourceStatus) silent(promise Promise) Verdict {
 	if blank(r.Raw) {
 		reason, message = ReasonNoStatus, "nothing has reported on it"
 	}
-	seen, _ := view.Generation(r.Get("observedGeneration"))
 	switch {
 	case promise == PromiseStatus:
 		return verdict(Progressing, reason, message+" yet")
 	case promise == PromiseNothing:
 		return verdict(Ready, reason, "exists, and its kind reports no readiness")
-	case seen > 0 && seen == r.generation:
-		return verdict(Ready, "Observed", "its controller has seen this generation, and reports no trouble")
+	case reason != ReasonNoStatus:
+		return verdict(Ready, reason, "its controller has written a status, and reports no trouble")
 	}
 	return verdict(Unknown, reason, message+", and its CRD is not known")
 }

@@ -41,6 +41,9 @@ func conditionsOf(holder view.Fields) (all []condition) {
 	index := map[string]int{}
 	add := func(name string, f view.Fields) {
 		c := condition{Type: name, Status: truth(f.Get("status")), Reason: f.Text("reason"), Message: f.Text("message"), Fields: f}
+		if c.isTrue() && (name == "NotReady" || name == "PartiallyReady") {
+			name = "Ready" // They are its other values.
+		}
 		switch i, seen := index[name]; {
 		case name == "" || placeholder(f):
 		case !seen:
@@ -49,7 +52,11 @@ func conditionsOf(holder view.Fields) (all []condition) {
 			all[i] = c
 		}
 	}
-	for _, f := range holder.Items("conditions") {
+	list := holder.Items("conditions")
+	if state := holder.Text("state"); len(list) > 0 && state == strings.ToLower(state) && state != "" && list[len(list)-1].Text("type") == state {
+		list = list[len(list)-1:] // The list is a log of past states, each still marked True.
+	}
+	for _, f := range list {
 		add(f.Text("type"), f)
 	}
 	byType := holder.Map("conditions")
@@ -99,13 +106,15 @@ func (c condition) says(state State, w weight) (sign, bool) {
 // conditionSign tells a condition's polarity from its type.
 func (r resourceStatus) conditionSign(c condition) (sign, bool) {
 	name, reason := words.Split(c.Type), words.Split(c.Reason)
-	switch sense := name.Sense(); {
+	switch sense := name.Subject(); {
+	case name.EndsIn("enabled", "managed", "warning", "warnings", "advisory"), name.EndsIn("available") && name.Has("update", "upgrade"):
+		return sign{}, false
+	case name.Is("running") && reason.Sense() != words.Done && reconciling(c):
+		return c.says(Progressing, partial)
 	case name.Is("progressing"):
 		return progressSign(c, reason)
 	case sense == words.Busy || sense >= words.Paused:
 		return abnormalSign(c, name, reason)
-	case name.EndsIn("enabled", "managed", "warning", "advisory"):
-		return sign{}, false
 	case sense == words.Step || sense == words.Running && r.task:
 		return c.says(Progressing, weightIf(!c.isTrue() && sense == words.Step, partial, hint))
 	case sense != words.None:
@@ -118,6 +127,12 @@ func (r resourceStatus) conditionSign(c condition) (sign, bool) {
 		return c.says(Progressing, hint)
 	}
 	return c.says(Unknown, hint)
+}
+
+// reconciling reports whether a Running condition means the operator, and not the object.
+func reconciling(c condition) bool {
+	message := words.Split(c.Message)
+	return message.Sense() == words.Busy || message.Has("reconciliation")
 }
 
 func weightIf(test bool, then, otherwise weight) weight {
@@ -163,7 +178,7 @@ func unwanted(reason words.Phrase) bool {
 func abnormalSign(c condition, name, reason words.Phrase) (sign, bool) {
 	sense := name.Sense()
 	switch {
-	case c.isFalse() && len(name) == 1 && sense >= words.Trouble:
+	case c.isFalse() && sense >= words.Trouble:
 		return c.says(Ready, hint)
 	case !c.isTrue() && c.Status != "":
 		return c.says(Unknown, hint)

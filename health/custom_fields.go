@@ -13,7 +13,7 @@ import (
 
 // The nouns in which the names of telling fields end.
 var (
-	stageNouns = []string{"phase", "state", "status", "health"}
+	stageNouns = []string{"phase", "state", "status", "health", "stage", "compliant"}
 	flagNouns  = []string{"ready", "healthy", "available", "synced"}
 	errorNouns = []string{"error", "errors", "failure"}
 )
@@ -68,16 +68,12 @@ func (r resourceStatus) partSigns(value any, name words.Phrase, path string, dep
 	}
 	// A field such as applicationState is no part: it holds the state of the whole.
 	own := !listed && depth == 0 && (name.Is(stageNouns...) || name.EndsIn("state") && !name.Has("current", "observed"))
-	for _, part := range parts {
-		raw, ok := part.(map[string]any)
-		if !ok {
-			continue
-		}
-		for _, x := range r.conditionSigns(r.Child(raw)) {
+	for _, part := range r.withoutLeftovers(parts) {
+		for _, x := range r.conditionSigns(part) {
 			x.Message = path + ": " + x.Message
 			signs = append(signs, x.ofPart(partial))
 		}
-		for _, x := range r.walk(r.Child(raw), path+".", depth+1) {
+		for _, x := range r.walk(part, path+".", depth+1) {
 			switch {
 			case own && x.weight == whole:
 			case x.State == Ready, x.Reason == "Unknown":
@@ -89,6 +85,25 @@ func (r resourceStatus) partSigns(value any, name words.Phrase, path string, dep
 		}
 	}
 	return signs
+}
+
+// withoutLeftovers returns the objects among parts. In the Gateway API's manner
+// of reporting, a controller writes all its entries at once, so beside a current
+// entry of its own an older one is about a parent that the spec no longer names.
+func (r resourceStatus) withoutLeftovers(parts []any) (kept []view.Fields) {
+	fresh := func(part view.Fields) bool {
+		return slices.ContainsFunc(conditionsOf(part), func(c condition) bool { return c.generation() >= r.generation })
+	}
+	answered := map[string]bool{}
+	for _, part := range parts {
+		if raw, ok := part.(map[string]any); ok {
+			kept = append(kept, r.Child(raw))
+			if controller, _ := raw["controllerName"].(string); controller != "" && fresh(r.Child(raw)) {
+				answered[controller] = true
+			}
+		}
+	}
+	return slices.DeleteFunc(kept, func(part view.Fields) bool { return answered[part.Text("controllerName")] && !fresh(part) })
 }
 
 // fieldSign reads a phase, a flag such as "ready: true", or an error.
@@ -103,7 +118,7 @@ func (r resourceStatus) fieldSign(name words.Phrase, path string, value any, hol
 		if text = errorText(value); text != "" {
 			return sign{Verdict: verdict(Progressing, "Error", detail(path, text)), weight: whole}, true
 		}
-	case name.EndsIn(flagNouns...) && name.Sense() == words.Good || name[0] == "ready":
+	case name.EndsIn(flagNouns...) && name.Sense() == words.Good || name[0] == "ready" || name.EndsIn("replicas"):
 		var have, want int
 		if n, _ := fmt.Sscanf(text, "%d/%d", &have, &want); n == 2 {
 			flag = truth(have >= want)
@@ -114,6 +129,13 @@ func (r resourceStatus) fieldSign(name words.Phrase, path string, value any, hol
 		} else if flag == "False" {
 			return sign{Verdict: verdict(Progressing, "NotReady", message), weight: w}, true
 		}
+	case value == true && name.Sense() >= words.Paused:
+		x := r.stageSign(name, w)
+		x.Reason, x.Message = view.Word(path, string(x.State)), path+" is true"
+		if w == partial {
+			x = x.ofPart(partial)
+		}
+		return x, true
 	case name.EndsIn(stageNouns...) && text != "" && flag != "True" && flag != "False":
 		x := r.stageSign(words.Split(text), w)
 		x.Reason, x.Message = view.Word(text, string(x.State)), fmt.Sprintf("%s is %s", path, view.Line(text))

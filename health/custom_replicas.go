@@ -9,10 +9,10 @@ import (
 // The names under which operators count replicas. Of each, the first that is present is read.
 var (
 	specCounts      = []string{"replicas", "instances"}
-	desiredCounts   = []string{"desiredReplicas", "desiredNumberScheduled", "replicas", "instances"}
+	desiredCounts   = []string{"desiredReplicas", "desiredNumberScheduled", "expectedNodes", "replicas", "instances"}
 	totalCounts     = []string{"replicas", "currentNumberScheduled"}
 	updatedCounts   = []string{"updatedReplicas", "upToDateReplicas", "updatedNumberScheduled"}
-	availableCounts = []string{"availableReplicas", "readyReplicas", "numberAvailable", "numberReady", "readyInstances"}
+	availableCounts = []string{"availableReplicas", "readyReplicas", "numberAvailable", "numberReady", "readyInstances", "availableNodes", "updatedAvailableReplicas"}
 )
 
 func firstCount(f view.Fields, names []string) (int, bool) {

@@ -14,17 +14,17 @@
 - apiVersion: gateway.networking.k8s.io/v1
   kind: Gateway
   current: >-
-    ['Accepted', 'Programmed'].all(t, status.conditions.exists(c, c.type == t && c.status == 'True' &&
-      !(has(c.observedGeneration) && c.observedGeneration < metadata.?generation.orValue(0)))) &&
-    status.?listeners.orValue([]).all(l, l.conditions.all(c,
+    ['Accepted', 'Programmed'].all(t, status.conditions.exists(c, c.type == t &&
+      (!has(c.observedGeneration) || c.observedGeneration >= metadata.?generation.orValue(0)))) &&
+    ([status] + status.?listeners.orValue([])).all(part, part.conditions.all(c,
       !(c.type in ['Accepted', 'Programmed', 'ResolvedRefs']) || c.status == 'True'))
 - apiVersion: gateway.networking.k8s.io/v1
   kind: HTTPRoute
   current: &route >-
-    size(status.parents) >= size(spec.?parentRefs.orValue([])) && size(status.parents) > 0 &&
-    status.parents.all(p, p.conditions.exists(c, c.type == 'Accepted') && p.conditions.all(c,
-      !(c.type in ['Accepted', 'Programmed', 'ResolvedRefs']) || c.status == 'True' &&
-      !(has(c.observedGeneration) && c.observedGeneration < metadata.?generation.orValue(0))))
+    [status.parents.filter(p, p.conditions.exists(c, c.type == 'Accepted' &&
+      (!has(c.observedGeneration) || c.observedGeneration >= metadata.?generation.orValue(0))))
+    ].all(answers, size(answers) > 0 && size(answers) >= size(spec.?parentRefs.orValue([])) &&
+      answers.all(p, p.conditions.all(c, !(c.type in ['Accepted', 'Programmed', 'ResolvedRefs']) || c.status == 'True')))
 - apiVersion: gateway.networking.k8s.io/v1
   kind: GRPCRoute
   current: *route
@@ -58,6 +58,7 @@
   kind: Cluster
   failed: status.phase == 'Failed'
   current: >-
+    status.phase == 'Provisioned' &&
     status.conditions.exists(c, c.type in ['Ready', 'Available'] && c.status == 'True') &&
     !status.conditions.exists(c, c.type in ['RollingOut', 'ScalingUp', 'ScalingDown'] && c.status == 'True')
 
@@ -91,3 +92,13 @@
     has(status.installedCSV) && (status.state == 'AtLatestKnown' ||
       status.conditions.exists(c, c.type == 'InstallPlanPending' && c.reason == 'RequiresApproval')) &&
     !status.?conditions.orValue([]).exists(c, c.type == 'ResolutionFailed' && c.status == 'True')
+
+# KubeVirt: a machine may be halted on purpose, and a volume may wait for its first pod.
+- apiVersion: kubevirt.io/v1
+  kind: VirtualMachine
+  suspended: spec.?runStrategy.orValue('') == 'Halted' || !spec.?running.orValue(true) || status.printableStatus == 'Paused'
+  current: status.ready
+- apiVersion: cdi.kubevirt.io/v1beta1
+  kind: DataVolume
+  failed: status.phase == 'Failed'
+  current: status.phase in ['Succeeded', 'WaitForFirstConsumer', 'PendingPopulation']

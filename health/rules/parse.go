@@ -141,7 +141,7 @@ func (r *reader) add(set *Set, entry *yaml.Node) {
 func (r *reader) rule(entry *yaml.Node) *rule {
 	parsed := &rule{origin: fmt.Sprintf("%s:%d", r.name, entry.Line), exprs: map[string]expression{}}
 	if r.lazy {
-		parsed.origin = r.name
+		parsed.origin = "the bundled rule"
 	}
 	seen := map[string]bool{}
 	for pair := range slices.Chunk(entry.Content, 2) {

@@ -61,7 +61,7 @@ func (r *rule) judge(obj runtime.Object, convention health.Verdict) health.Verdi
 	v.Counts = convention.Counts
 	if own := r.message(vars); own != "" {
 		v.Message = own
-	} else if v.State != health.Ready && convention.State != health.Ready && convention.Reason != health.ReasonNoStatus {
+	} else if v.State != health.Ready && convention.State != health.Ready {
 		v.Message += ": " + convention.Message
 	}
 	return v

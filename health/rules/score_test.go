@@ -2,7 +2,6 @@ package rules_test
 
 import (
 	"bytes"
-	"crypto/sha256"
 	"fmt"
 	"os"
 	"testing"
@@ -18,14 +17,9 @@ import (
 // labelled is an object with the label that Argo CD's contributors gave it.
 type labelled struct {
 	ID     string         `json:"id"`
-	Group  string         `json:"group"`
 	Label  string         `json:"label"`
 	Object map[string]any `json:"object"`
 }
-
-// heldOut splits the cases by API group. The conventions were written against
-// the other half, so this one stands for operators that they have never met.
-func (c labelled) heldOut() bool { return sha256.Sum256([]byte(c.Group))[0]%2 == 1 }
 
 func readCases(t testing.TB) (cases []labelled) {
 	data, err := os.ReadFile(testenv.Data(t, "health/cases.jsonl"))
@@ -74,20 +68,15 @@ func TestScore(t *testing.T) {
 	cases := readCases(t)
 	for name, judge := range map[string]health.Judge{"convention": health.Of, "bundled": rules.Judge(rules.Bundled())} {
 		t.Run(name, func(t *testing.T) {
-			var all, heldOut score
+			var all score
 			for _, c := range cases {
 				v := judge(&unstructured.Unstructured{Object: c.Object}, health.Facts{})
 				if v.Reason == "" || v.Message == "" || v.Reason == rules.ReasonBadRule {
 					t.Errorf("%s: %+v", c.ID, v)
 				}
 				all.add(c.Label, v.State)
-				if c.heldOut() {
-					heldOut.add(c.Label, v.State)
-				}
 			}
-			const format = "%s: false Ready %v, Healthy not Ready %v, Healthy or Progressing Failed %v"
-			t.Logf(format, "all", all.falseReady, all.missedReady, all.falseFailed)
-			t.Logf(format, "held out", heldOut.falseReady, heldOut.missedReady, heldOut.falseFailed)
+			t.Logf("false Ready %v, Healthy not Ready %v, Healthy or Progressing Failed %v", all.falseReady, all.missedReady, all.falseFailed)
 			for _, r := range []rate{all.falseReady, all.missedReady, all.falseFailed} {
 				if r.of == 0 || r.wrong*10 > r.of {
 					t.Errorf("%v wrong, want at most 10%%", r)

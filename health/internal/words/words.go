@@ -49,7 +49,7 @@ var vocabulary = map[Sense]string{
 	Paused: `halted hibernated paused stopped suspended`,
 	Trouble: `backoff blocked broken conflict conflicted crash crashed critical degraded denied disconnected down err
 		error errored errors exceeded expired fallback faulted forbidden inactive incompatible incomplete inconclusive
-		insufficient lost misconfigured mismatch missing offline orphan orphaned outdated outofsync recoverable red
+		insufficient lost misconfigured mismatch missing offline orphan orphaned outdated outofsync partial partially recoverable red
 		stale stuck terminated timedout timeout unable unauthorized unschedulable unsupported warn yellow`,
 	Fatal: `abort aborted canceled cancelled fail failed failure fatal invalid rejected stalled terminal`,
 }
@@ -140,6 +140,16 @@ func opposite(sense Sense) Sense {
 		return Good
 	}
 	return Trouble
+}
+
+// Subject is Sense for the type of a condition, in which work may be what the
+// condition is about: ScalingActive is good when it holds.
+func (p Phrase) Subject() Sense {
+	sense := p.Sense()
+	if sense == Busy && senses[p[len(p)-1]] == Good && !p.Has("waiting", "awaiting", "wait", "pending") {
+		return Good
+	}
+	return sense
 }
 
 // Stage is Sense for the value of a phase, where any "-ing" is work under way.
