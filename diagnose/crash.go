@@ -25,27 +25,34 @@ func (e exam) crash(s corev1.ContainerStatus) []finding {
 	case e.pod.Spec.RestartPolicy == corev1.RestartPolicyNever && s.RestartCount == 0 && s.State.Terminated != nil:
 		return e.exit(s)
 	}
-	f := finding{reason: reasonCrashLoop, topic: fmt.Sprint(s.Name, end.ExitCode), run: e.runOf(s), crashing: e.crashing(s)}
-	once, again := "crashed", "keeps crashing"
-	switch {
-	case end.Reason == reasonOutOfMemory:
-		f.reason, once, again = reasonOutOfMemory, "ran out of memory", "keeps running out of memory"
-	case end.ExitCode == 0:
-		once, again = "exited", "keeps exiting"
-	}
-	facts := e.ending(s.Name, end)
-	if f.run.number == 0 {
-		again = once
-	}
-	if s.RestartCount == 1 {
-		facts += ", 1 restart"
-	} else if s.RestartCount > 1 {
-		facts += fmt.Sprintf(", %d restarts", s.RestartCount)
-	}
-	f.message = detail(fmt.Sprintf("%s %s (%s)", e.call(s.Name), again, facts), startError(end))
+	f := finding{topic: fmt.Sprint(s.Name, end.ExitCode), run: e.runOf(s), crashing: e.crashing(s)}
+	f.reason, f.message = e.describeCrash(s, end)
+	spec, _ := specOf(e.pod, s.Name)
+	f.flaps = spec.ReadinessProbe == nil && spec.StartupProbe == nil && !e.mayEnd(s.Name)
 	// It is the run that crashed that counts: the one after it may yet succeed.
 	f.final = f.run.number >= max(r.baseline+e.restarts, r.fair) && !e.patient.workload.retries && !e.siblingComingUp(s.Name)
 	return []finding{f}
+}
+
+func (e exam) describeCrash(s corev1.ContainerStatus, end *corev1.ContainerStateTerminated) (reason, message string) {
+	reason, once, again := reasonCrashLoop, "crashed", "keeps crashing"
+	switch {
+	case end.Reason == reasonOutOfMemory:
+		reason, once, again = reasonOutOfMemory, "ran out of memory", "keeps running out of memory"
+	case end.ExitCode == 0:
+		once, again = "exited", "keeps exiting"
+	}
+	what, facts := again, e.ending(s.Name, end)
+	if e.runOf(s).number == 0 {
+		what = once
+	}
+	switch {
+	case s.RestartCount == 1:
+		facts += ", 1 restart"
+	case s.RestartCount > 1:
+		facts += fmt.Sprintf(", %d restarts", s.RestartCount)
+	}
+	return reason, detail(fmt.Sprintf("%s %s (%s)", e.call(s.Name), what, facts), startError(end))
 }
 
 // mayEnd reports whether a container is meant to exit.

@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 	"k8s.io/client-go/kubernetes"
+	"k8s.io/klog/v2"
 
 	"github.com/settle/settle/health"
 	"github.com/settle/settle/internal/scrub"
@@ -67,6 +68,8 @@ func Start(ctx context.Context, client kubernetes.Interface, opts Options, chang
 	if opts.Restarts <= 0 {
 		opts.Restarts = defaultRestarts
 	}
+	// client-go logs an error for each reply that the end of a watch cuts short.
+	ctx = klog.NewContext(ctx, klog.Logger{})
 	d := &Doctor{
 		ctx: ctx, client: client, opts: opts, began: time.Now(),
 		wake:      make(chan struct{}, 1),
@@ -94,7 +97,7 @@ func Start(ctx context.Context, client kubernetes.Interface, opts Options, chang
 // The verdict is the Judge's, with the facts that it needs and the causes that
 // are known. Its Reason and Message are those of the gravest cause, and it is
 // Failed if that cause is final. An object that has failed by itself keeps its
-// Reason.
+// Reason. One whose only causes are warnings of no known kind keeps both.
 func (d *Doctor) Verdict(obj runtime.Object) health.Verdict {
 	alone := d.opts.Judge(obj, health.Facts{})
 	alone.Message = scrub.Line(alone.Message)

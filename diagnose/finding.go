@@ -54,6 +54,8 @@ type finding struct {
 	pods  []string
 	// final says that it will not clear, unless it is crashing and waits for a peer.
 	final, crashing bool
+	// flaps says that the container has no probe, so it is ready whenever it runs.
+	flaps bool
 	// run is the one that crashed, if any did.
 	run run
 }

@@ -2,7 +2,6 @@ package diagnose
 
 import (
 	"reflect"
-	"slices"
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
@@ -11,7 +10,6 @@ import (
 
 	"github.com/settle/settle/health"
 	"github.com/settle/settle/internal/kinds"
-	"github.com/settle/settle/internal/scrub"
 	"github.com/settle/settle/internal/track"
 )
 
@@ -43,6 +41,10 @@ type course struct {
 	cameUp bool
 	// finalSince is when its cause became final, or zero.
 	finalSince time.Time
+	// flaps says that a container has crashed that is ready whenever it runs.
+	// readySince is when the object last began to look ready after that, or zero.
+	flaps      bool
+	readySince time.Time
 	// latest is what was found while it still had pods.
 	latest []finding
 	logs   map[string]*excerpt
@@ -93,68 +95,4 @@ func (d *Doctor) needs(obj runtime.Object) health.Need {
 		need.Promise = given(health.PromiseStatus) != given(health.PromiseNothing)
 	}
 	return need
-}
-
-// examine gives p's verdict, and starts the reads that would improve it.
-func (d *Doctor) examine(p *patient, latestLogs bool) health.Verdict {
-	v := d.judge(p)
-	if !unready(v) {
-		if v.State == health.Ready && !p.unreadySince.IsZero() && !p.cameUp {
-			p.cameUp = true
-			d.peers.arrivals++
-		}
-		d.discharge(p)
-		return v
-	}
-	d.follow(p)
-	found := d.find(p, v)
-	d.setComingUp(p.uid, comingUp(p, v, found))
-	failed := d.fails(p, found) && v.State != health.Failed
-	for _, f := range found {
-		v.Causes = append(v.Causes, d.cause(p, f, latestLogs || failed || v.State == health.Failed))
-	}
-	switch {
-	case len(found) == 0 || found[0].reason == reasonWarning:
-	case v.State == health.Failed:
-		v.Message = v.Causes[0].Message + "; " + v.Message
-	default:
-		v.Reason, v.Message = v.Causes[0].Reason, v.Causes[0].Message
-	}
-	if failed {
-		v.State = health.Failed
-	}
-	return v
-}
-
-// judge gives the verdict on p with its facts, but without causes.
-func (d *Doctor) judge(p *patient) health.Verdict {
-	var facts health.Facts
-	switch {
-	case p.need.Promise:
-		facts.Promise = d.promiseOf(p)
-	case p.need.Binding:
-		facts = d.bindingOf(p)
-	default:
-		return p.alone
-	}
-	v := d.opts.Judge(p.obj, facts)
-	v.Message = scrub.Line(v.Message)
-	return v
-}
-
-// fails reports whether a final cause has outlasted the patience, and moves that cause to the front.
-func (d *Doctor) fails(p *patient, found []finding) bool {
-	i := slices.IndexFunc(found, func(f finding) bool { return f.final && !(f.crashing && d.holds(p.uid)) })
-	if i < 0 || d.opts.NoFailFast {
-		p.finalSince = time.Time{}
-		return false
-	}
-	found[0], found[i] = found[i], found[0]
-	if p.finalSince.IsZero() {
-		p.finalSince = time.Now()
-		if d.opts.Patience > 0 {
-			d.after(d.opts.Patience, func() { d.touch(p.uid) })
-		}
-	}
-	return time.Since(p.finalSince) >= d.opts.Patience
 }
