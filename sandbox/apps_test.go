@@ -31,15 +31,9 @@ func applyText(t *testing.T, cluster *sandbox.Cluster, namespace, text string) m
 	t.Helper()
 	mapper := restmapper.NewDiscoveryRESTMapper(must(restmapper.GetAPIGroupResources(kubernetes.NewForConfigOrDie(cluster.Config()).Discovery()))(t))
 	client, checks := dynamic.NewForConfigOrDie(cluster.Config()), map[string]func() bool{}
-	for decoder := yaml.NewYAMLToJSONDecoder(strings.NewReader(text)); ; {
-		obj := &unstructured.Unstructured{}
-		if err := decoder.Decode(&obj.Object); errors.Is(err, io.EOF) {
-			return checks
-		} else if err != nil {
-			t.Fatal(err)
-		}
+	for _, obj := range decode(t, text) {
 		mapping, err := mapper.RESTMapping(obj.GroupVersionKind().GroupKind(), obj.GroupVersionKind().Version)
-		if err != nil || obj.IsList() || obj.GetKind() == "APIService" {
+		if err != nil || obj.GetKind() == "APIService" {
 			continue
 		}
 		var api dynamic.ResourceInterface = client.Resource(mapping.Resource)
@@ -62,6 +56,26 @@ func applyText(t *testing.T, cluster *sandbox.Cluster, namespace, text string) m
 				want, _, _ := unstructured.NestedInt64(live, paths[1:]...)
 				return have > 0 && have == want
 			}
+		}
+	}
+	return checks
+}
+
+func decode(t *testing.T, text string) (objects []*unstructured.Unstructured) {
+	t.Helper()
+	for decoder := yaml.NewYAMLToJSONDecoder(strings.NewReader(text)); ; {
+		obj := &unstructured.Unstructured{}
+		switch err := decoder.Decode(&obj.Object); {
+		case errors.Is(err, io.EOF):
+			return objects
+		case err != nil:
+			t.Fatal(err)
+		case obj.IsList():
+			for _, item := range must(obj.ToList())(t).Items {
+				objects = append(objects, &item)
+			}
+		default:
+			objects = append(objects, obj)
 		}
 	}
 }
