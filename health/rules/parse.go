@@ -35,6 +35,7 @@ type reader struct {
 	name string
 	// lazy leaves expressions to be compiled on first use.
 	lazy     bool
+	lines    []string
 	mistakes []error
 }
 
@@ -50,6 +51,7 @@ func (r *reader) documents(data []byte) (docs []*yaml.Node) {
 		r.mistakes = append(r.mistakes, fmt.Errorf("%s: larger than the limit of 1 MiB", r.name))
 		return nil
 	}
+	r.lines = strings.Split(string(data), "\n")
 	for decoder := yaml.NewDecoder(bytes.NewReader(data)); ; {
 		var doc yaml.Node
 		switch err := decoder.Decode(&doc); {
@@ -151,7 +153,7 @@ func (r *reader) rule(entry *yaml.Node) *rule {
 			r.failf(key, "unknown field %q: %s", name, advice(name, ruleFields))
 		case seen[name]:
 			r.failf(key, "%s is given twice", name)
-		case value.Kind != yaml.ScalarNode || !strings.HasPrefix(value.Tag, "!!"):
+		case value.Kind != yaml.ScalarNode || r.tagged(value):
 			r.failf(key, "%s must be text: put it in quotes", name)
 		case strings.TrimSpace(value.Value) == "":
 			r.failf(key, "%s is empty", name)
@@ -164,6 +166,13 @@ func (r *reader) rule(entry *yaml.Node) *rule {
 		r.failf(entry, "the rule has no current, the expression that says when the object is ready")
 	}
 	return parsed
+}
+
+// tagged reports whether a value begins with "!", which YAML takes for a tag
+// and drops, so that a negation would silently become its opposite.
+func (r *reader) tagged(value *yaml.Node) bool {
+	line := []rune(r.lines[min(value.Line, len(r.lines))-1])
+	return value.Style&yaml.TaggedStyle != 0 || value.Column <= len(line) && line[value.Column-1] == '!'
 }
 
 func (r *reader) expression(name string, value *yaml.Node) expression {
