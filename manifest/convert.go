@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"unicode/utf8"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -64,9 +65,12 @@ func (c *converter) mapping(n *yaml.Node) map[string]any {
 			c.report(k, err.Error())
 			continue
 		}
+		if k.Style == 0 && key != "" && key[0] >= utf8.RuneSelf && oddIndent.MatchString(key) {
+			c.report(k, oddSpace)
+		}
 		if first, ok := lines[key]; ok {
+			// The last one counts, as it does for whoever looks the key up in the tree.
 			c.report(k, c.duplicate(key, k.Line-first))
-			continue
 		}
 		lines[key] = k.Line
 		c.keys = append(c.keys, key)

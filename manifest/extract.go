@@ -84,7 +84,11 @@ func listItems(o Object) ([]any, bool) {
 		return nil, false
 	}
 	isObject := func(item any) bool { m, _ := item.(map[string]any); return m["metadata"] != nil }
-	return items, o.GetKind() == "List" || o.GetName() == "" || slices.ContainsFunc(items, isObject)
+	bare := o.GetName() == ""
+	for key := range o.Object {
+		bare = bare && slices.Contains([]string{"apiVersion", "kind", "metadata", "items"}, key)
+	}
+	return items, o.GetKind() == "List" || bare || slices.ContainsFunc(items, isObject)
 }
 
 // reportFlaws reports the flaws within n, as those of o if that is not nil.

@@ -16,7 +16,6 @@ const (
 	foreign      nature = iota // empty, or meant for another program
 	manifestLike               // an object, perhaps with mistakes
 	unreadable
-	overLimit
 )
 
 var (

@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"regexp"
 
 	"go.yaml.in/yaml/v3"
 )
@@ -55,6 +56,26 @@ func jsonLength(text []byte) int {
 		}
 	}
 	return 0
+}
+
+var (
+	jsonStart = regexp.MustCompile(`^\s*\{\s*"`)
+	// jsonQuote is where a message of the JSON parser quotes the text.
+	jsonQuote = regexp.MustCompile(`^invalid (character '.+?'|escape sequence \S+)`)
+)
+
+// jsonError explains a broken document that begins as JSON, or returns nil.
+// YAML's parser would name the line where the enclosing braces open.
+func (d *document) jsonError() *Error {
+	if !jsonStart.Match(d.text) {
+		return nil
+	}
+	err, ok := errors.AsType[*json.SyntaxError](json.Unmarshal(d.text, new(struct{})))
+	if !ok {
+		return nil
+	}
+	before := bytes.TrimRight(d.text[:min(int(err.Offset), len(d.text))], "\n")
+	return errorAt(d.at(1+bytes.Count(before, newline)), "invalid JSON: %s", jsonQuote.ReplaceAllString(err.Error(), "unexpected character"))
 }
 
 // parseJSON builds the tree that YAML's parser would, so that one converter,

@@ -27,6 +27,8 @@ type reader struct {
 	files  []*file
 	budget budget
 	full   bool // a limit was passed, so nothing more is read
+	// overrun is the first limit that a document passed while it was parsed.
+	overrun atomic.Pointer[Error]
 }
 
 type file struct {
@@ -84,6 +86,9 @@ func (r *reader) finish() ([]Object, Errors) {
 		parts = append(parts, f.parts...)
 	}
 	inParallel(len(parts), func(i int) { r.read(parts[i]) })
+	if err := r.overrun.Load(); err != nil {
+		return nil, Errors{err} // which other documents were read is chance
+	}
 
 	var objects []Object
 	var errs Errors
@@ -103,6 +108,9 @@ func (r *reader) finish() ([]Object, Errors) {
 }
 
 func (r *reader) read(p *part) {
+	if r.overrun.Load() != nil {
+		return
+	}
 	root, err := p.doc.parse()
 	if err != nil {
 		p.nature, p.errs = unreadable, Errors{p.doc.syntaxError(err)}
@@ -112,7 +120,7 @@ func (r *reader) read(p *part) {
 		return
 	}
 	if limit := r.budget.expand(root); limit != "" {
-		p.nature, p.errs = overLimit, Errors{errorAt(p.doc.start, "%s", limit)}
+		r.overrun.CompareAndSwap(nil, errorAt(p.doc.start, "%s", limit))
 		return
 	}
 	var c converter

@@ -9,7 +9,10 @@ import (
 	"strings"
 )
 
-const unrendered = "an unrendered {{ }} template: render the file first, or quote the value if the braces are meant as text"
+const (
+	unrendered = "an unrendered {{ }} template: render the file first, or quote the value if the braces are meant as text"
+	oddSpace   = "the line is indented with a non-breaking or other special space: YAML needs plain spaces"
+)
 
 // maxSearched is the size up to which a broken document is parsed again and
 // again to find the exact line.
@@ -54,12 +57,18 @@ func (d *document) syntaxError(err error) *Error {
 		if at := templateLine(lines, line); at > 0 {
 			return errorAt(d.at(at), "%s", unrendered)
 		}
-		switch text := lines[line-1]; {
-		case tabIndent.Match(text):
+		if tabIndent.Match(lines[line-1]) {
 			return errorAt(d.at(line), "the line is indented with a tab: YAML needs spaces")
-		case oddIndent.Match(text):
-			return errorAt(d.at(line), "the line is indented with a non-breaking or other special space: YAML needs plain spaces")
 		}
+		// Such a space begins a key, so it may be the next line that does not fit.
+		for at := max(line-1, 1); at <= line; at++ {
+			if oddIndent.Match(lines[at-1]) {
+				return errorAt(d.at(at), "%s", oddSpace)
+			}
+		}
+	}
+	if err := d.jsonError(); err != nil {
+		return err
 	}
 	for _, cause := range causes {
 		if strings.Contains(problem, cause.parser) {
