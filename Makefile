@@ -1,0 +1,46 @@
+# Every target needs only Go and make, and installs the rest into the user's cache folder.
+
+GO ?= go
+FUZZTIME ?= 30s
+VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
+# The benchmark is a module of its own, so that the peers stay out of go.mod.
+MODULES := . $(patsubst %/go.mod,%,$(wildcard bench/go.mod))
+
+.PHONY: build demo test lint fuzz faults bench dist sandbox-cache
+
+build:
+	$(GO) build -o bin/ ./cmd/settle
+
+demo: build
+	bin/settle apply shop -f examples/shop --sandbox
+
+test: sandbox-cache
+	$(GO) test -race -count=1 -timeout 30m ./...
+
+lint:
+	@set -e; lint=$$(GO=$(GO) sh .ci/install-lint); for module in $(MODULES); do \
+		echo "build, vet and lint $$module"; \
+		(cd $$module && $(GO) build -o /dev/null ./... && $(GO) vet ./... && "$$lint" run --allow-serial-runners ./...); \
+	done
+
+# Go fuzzes one function at a time.
+fuzz:
+	@set -e; for file in $$(grep -rl '^func Fuzz' --include='*_test.go' .); do \
+		for name in $$(sed -n 's/^func \(Fuzz[A-Za-z0-9_]*\).*/\1/p' $$file); do \
+			echo "$$name in $$file"; \
+			$(GO) test $$(dirname $$file) -run '^$$' -fuzz "^$$name\$$" -fuzztime $(FUZZTIME); \
+		done; \
+	done
+
+faults: sandbox-cache
+	SETTLE_FAULT_SEEDS=200 $(GO) test ./deploy -run TestRandomFaults -count=1 -timeout 2h
+
+bench: sandbox-cache
+	cd bench && $(GO) run .
+
+dist:
+	$(GO) run ./internal/dist -version $(VERSION) $(PLATFORMS)
+
+# A download or a build of the control plane must not run on a test's clock.
+sandbox-cache:
+	$(GO) run ./internal/testenv/install
