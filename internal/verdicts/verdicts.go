@@ -2,6 +2,8 @@
 package verdicts
 
 import (
+	"strings"
+
 	"github.com/settle/settle/health"
 	"github.com/settle/settle/internal/scrub"
 )
@@ -12,7 +14,7 @@ func Line(v health.Verdict) string {
 	if text == "" {
 		text = string(v.State)
 	}
-	if len(v.Causes) > 0 && v.Causes[0].Message != v.Message {
+	if len(v.Causes) > 0 && !strings.HasPrefix(v.Message, v.Causes[0].Message) {
 		text = v.Causes[0].Message + " (" + text + ")"
 	}
 	return scrub.Line(text)
