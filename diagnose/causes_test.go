@@ -3,6 +3,7 @@ package diagnose_test
 import (
 	"context"
 	"errors"
+	"strings"
 	"testing"
 
 	appsv1 "k8s.io/api/apps/v1"
@@ -63,7 +64,9 @@ func TestFinalCausesFail(t *testing.T) {
 			if !errors.Is(err, settle.ErrFailed) {
 				t.Fatalf("Wait gave %v, want a failure", err)
 			}
-			mentions(t, err.Error(), c.words...)
+			if n := strings.Count(err.Error(), notReady.Verdict.Causes[0].Message); n != 1 {
+				t.Errorf("%q has its cause %d times", err, n)
+			}
 			r.until(obj, is(health.Failed))
 			for _, v := range []health.Verdict{notReady.Verdict, r.final(obj)} {
 				if v.State != health.Failed || v.Reason != c.reason {

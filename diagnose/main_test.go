@@ -51,11 +51,7 @@ type lab struct {
 // newLab also lets the test run beside the others.
 func newLab(t *testing.T) lab {
 	t.Parallel()
-	l := lab{testenv.New(t), t}
-	t.Cleanup(func() { // crash loops would slow the tests that follow
-		must(t, l.Other.CoreV1().Namespaces().Delete(context.Background(), l.Namespace, metav1.DeleteOptions{}))
-	})
-	return l
+	return lab{testenv.New(t), t}
 }
 
 // as is the lab of a user who has only that ClusterRole.
@@ -100,6 +96,11 @@ func (l lab) create(typed runtime.Object) *object {
 	}
 	obj, err = l.api(obj).Create(l.t.Context(), obj, metav1.CreateOptions{})
 	must(l.t, err)
+	if kinds.Of(kind.GroupKind()).Tier == kinds.Workloads { // crash loops would slow the tests that follow
+		l.t.Cleanup(func() {
+			_ = l.api(obj).Delete(context.Background(), obj.GetName(), metav1.DeleteOptions{PropagationPolicy: new(metav1.DeletePropagationBackground)})
+		})
+	}
 	return obj
 }
 

@@ -77,7 +77,7 @@ func (d *Doctor) probation(p *patient, v health.Verdict) health.Verdict {
 
 // fails reports whether a final cause has outlasted the patience, and moves that cause to the front.
 func (d *Doctor) fails(p *patient, found []finding) bool {
-	i := slices.IndexFunc(found, func(f finding) bool { return f.final && !(f.crashing && d.holds(p.uid)) })
+	i := slices.IndexFunc(found, func(f finding) bool { return f.final && (!f.crashing || !d.holds(p.uid)) })
 	if i < 0 || d.opts.NoFailFast {
 		p.finalSince = time.Time{}
 		return false
