@@ -1,0 +1,124 @@
+package cluster
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strings"
+	"sync"
+	"time"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+)
+
+// contact bounds a discovery request, which is how a run first learns that there is no cluster.
+const contact = 8 * time.Second
+
+// Resource is where the objects of a kind are served.
+type Resource struct {
+	schema.GroupVersionResource
+	Kind       string
+	Namespaced bool
+}
+
+// GroupVersionKind returns the kind as this resource serves it.
+func (r Resource) GroupVersionKind() schema.GroupVersionKind {
+	return r.GroupVersion().WithKind(r.Kind)
+}
+
+// Catalog finds resources. It asks only about the groups in use, so that
+// another group's outage does not matter, and it asks once. It is safe for concurrent use.
+type Catalog struct {
+	cluster *Cluster
+	mu      sync.Mutex
+	pages   map[string]func() (page, error)
+}
+
+// page is the discovery document of a group or of one of its versions.
+type page struct {
+	Versions  []metav1.GroupVersionForDiscovery `json:"versions"`
+	Resources []metav1.APIResource              `json:"resources"`
+}
+
+// Catalog returns a catalog that knows nothing yet.
+func (c *Cluster) Catalog() *Catalog {
+	return &Catalog{cluster: c, pages: map[string]func() (page, error){}}
+}
+
+// Find returns the resource of a kind: in its version if that is served, or else in another.
+func (c *Catalog) Find(ctx context.Context, gvk schema.GroupVersionKind) (_ Resource, found bool, err error) {
+	versions := []string{gvk.Version}
+	for i := 0; i < len(versions); i++ {
+		resources, err := c.Resources(ctx, schema.GroupVersion{Group: gvk.Group, Version: versions[i]})
+		if err != nil {
+			return Resource{}, false, err
+		}
+		for _, r := range resources {
+			if r.Kind == gvk.Kind {
+				return r, true, nil
+			}
+		}
+		if i == 0 && gvk.Group != "" {
+			group, err := c.page(ctx, "/apis/"+gvk.Group)
+			if err != nil {
+				return Resource{}, false, err
+			}
+			for _, v := range group.Versions {
+				versions = append(versions, v.Version)
+			}
+		}
+	}
+	return Resource{}, false, nil
+}
+
+// Resources returns what one version of a group serves.
+func (c *Catalog) Resources(ctx context.Context, gv schema.GroupVersion) ([]Resource, error) {
+	path := "/apis/" + gv.String()
+	if gv.Group == "" {
+		path = "/api/" + gv.Version
+	}
+	p, err := c.page(ctx, path)
+	var resources []Resource
+	for _, r := range p.Resources {
+		if !strings.Contains(r.Name, "/") {
+			resources = append(resources, Resource{gv.WithResource(r.Name), r.Kind, r.Namespaced})
+		}
+	}
+	return resources, err
+}
+
+func (c *Catalog) page(ctx context.Context, path string) (page, error) {
+	c.mu.Lock()
+	if c.pages[path] == nil {
+		c.pages[path] = sync.OnceValues(func() (page, error) { return c.cluster.discover(ctx, path) })
+	}
+	load := c.pages[path]
+	c.mu.Unlock()
+	return load()
+}
+
+func (c *Cluster) discover(ctx context.Context, path string) (p page, err error) {
+	contactCtx, cancel := context.WithTimeout(ctx, contact)
+	defer cancel()
+	err = c.Try(contactCtx, func(ctx context.Context) error {
+		result := c.Typed.Discovery().RESTClient().Get().AbsPath(path).SetHeader("Accept", "application/json").Do(ctx)
+		if err := result.Error(); err != nil {
+			return err
+		}
+		data, _ := result.Raw()
+		if json.Unmarshal(data, &p) != nil {
+			return errors.New("its reply is not that of a Kubernetes API server")
+		}
+		return nil
+	})
+	switch {
+	case err == nil, apierrors.IsNotFound(err) && path != "/api/v1":
+		return p, nil
+	case apierrors.IsServiceUnavailable(err) && strings.HasPrefix(path, "/apis/"):
+		return p, fmt.Errorf("the API %s is unavailable: %w", strings.TrimPrefix(path, "/apis/"), err)
+	}
+	return p, c.Explain(ctx, err)
+}

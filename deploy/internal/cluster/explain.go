@@ -1,0 +1,26 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/url"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+)
+
+// Explain words the error of a request that did not get through, and returns any other as it is.
+func (c *Cluster) Explain(ctx context.Context, err error) error {
+	failed, unreached := errors.AsType[*url.Error](err)
+	switch {
+	case err == nil || errors.Is(ctx.Err(), context.Canceled):
+		return err
+	case apierrors.IsUnauthorized(err):
+		return fmt.Errorf("the cluster at %s does not accept the credentials, which may have expired: %w", c.Host, err)
+	case errors.Is(err, context.DeadlineExceeded):
+		return fmt.Errorf("the cluster at %s does not answer: %w", c.Host, context.DeadlineExceeded)
+	case unreached:
+		return fmt.Errorf("cannot reach the cluster at %s: %w", c.Host, failed.Err)
+	}
+	return err
+}

@@ -1,0 +1,125 @@
+package follow
+
+import (
+	"context"
+	"fmt"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/labels"
+
+	"github.com/settle/settle/deploy/internal/cluster"
+	"github.com/settle/settle/internal/track"
+)
+
+type shelf struct {
+	*cluster.Shelf
+	items   map[string]*Item
+	watched bool
+}
+
+// watch opens what an item calls for. Once anything is awaited, all shelves are
+// watched, since what was ready at first may not stay so. The caller holds the lock.
+func (f *Follower) watch(item *Item) {
+	if item.pending && !f.watching {
+		f.watching = true
+		for _, s := range f.shelves {
+			if s.Version != "" { // the others may not be served yet
+				f.watchShelf(s)
+			}
+		}
+	}
+	if s := f.shelves[item.Shelf]; item.pending && s.covers(item) {
+		f.watchShelf(s)
+	} else if item.pending {
+		f.watchAlone(item)
+	}
+}
+
+func (s *shelf) covers(item *Item) bool {
+	if !s.Shared || s.Selector == "" {
+		return s.Shared
+	}
+	selector, err := labels.Parse(s.Selector)
+	return err == nil && item.object != nil && selector.Matches(labels.Set(item.object.GetLabels()))
+}
+
+func (f *Follower) watchShelf(s *shelf) {
+	if s.watched || !s.Shared {
+		return
+	}
+	s.watched = true
+	source := track.Selected(f.Cluster.API(s.Shelf), metav1.ListOptions{LabelSelector: s.Selector})
+	f.open(s.Shelf, source, s.Version, func(all []track.Object) {
+		listed := map[string]bool{}
+		for _, obj := range all {
+			listed[obj.GetName()] = true
+			f.seeOn(s, obj, false)
+		}
+		// The list may be older than our write, and a Job may have ended and gone in the gap. Its own history tells.
+		for name, item := range s.items {
+			if item.added && item.object != nil && !item.gone && !listed[name] {
+				f.watchAlone(item)
+			}
+		}
+	}, func(obj track.Object, deleted bool) { f.seeOn(s, obj, deleted) })
+}
+
+func (f *Follower) seeOn(s *shelf, obj track.Object, deleted bool) {
+	// To a watch by label, an object that loses the label looks deleted.
+	if item := s.items[obj.GetName()]; item != nil && !item.alone && (!item.added || !deleted || s.covers(item)) {
+		f.see(item, obj.(*unstructured.Unstructured), deleted)
+	}
+}
+
+func (f *Follower) watchAlone(item *Item) {
+	if item.alone {
+		return
+	}
+	item.alone = true
+	api, from := f.Cluster.API(item.Shelf), ""
+	if item.object != nil {
+		from = item.object.GetResourceVersion()
+	}
+	get := func(ctx context.Context) (*unstructured.Unstructured, error) {
+		return api.Get(ctx, item.ID.Name, metav1.GetOptions{})
+	}
+	see := func(obj track.Object, deleted bool) { f.see(item, obj.(*unstructured.Unstructured), deleted) }
+	f.open(item.Shelf, track.Named(item.ID.Name, get, api), from, func(all []track.Object) {
+		if len(all) > 0 {
+			see(all[0], false)
+		} else if f.ctx.Err() == nil {
+			f.lose(item, "Deleted", "it was deleted")
+		}
+	}, see)
+}
+
+// open follows a source until the Follower stops, and calls the handlers under the lock.
+func (f *Follower) open(s *cluster.Shelf, source track.Source, from string, listed func([]track.Object), changed func(track.Object, bool)) {
+	locked := func(do func()) (done bool) {
+		f.mu.Lock()
+		defer f.mu.Unlock()
+		do()
+		return false
+	}
+	explain := func(err error) error {
+		return fmt.Errorf("watch %s: %w", s.Resource.GroupResource(), f.Cluster.Explain(f.ctx, err))
+	}
+	if f.ctx.Err() != nil {
+		return
+	}
+	f.watches.Go(func() {
+		err := track.Follow(f.ctx, source, from, track.Handler{
+			Listed:  func(all []track.Object) bool { return locked(func() { listed(all) }) },
+			Changed: func(obj track.Object, deleted bool) bool { return locked(func() { changed(obj, deleted) }) },
+			Trouble: func(err error) {
+				if err != nil {
+					f.Trouble(explain(err))
+				}
+			},
+		})
+		if f.ctx.Err() == nil {
+			locked(func() { f.fail(explain(err)) })
+		}
+	})
+}

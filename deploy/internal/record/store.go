@@ -1,0 +1,176 @@
+package record
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+
+	corev1 "k8s.io/api/core/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+
+	"github.com/settle/settle"
+	"github.com/settle/settle/deploy/internal/cluster"
+	"github.com/settle/settle/internal/track"
+)
+
+const manager = "settle-record"
+
+// Store reads and writes the record of one set.
+type Store struct {
+	Cluster *cluster.Cluster
+	Set
+}
+
+func (s Store) secrets() corev1client.SecretInterface {
+	return s.Cluster.Typed.CoreV1().Secrets(s.Namespace)
+}
+
+func (s Store) failed(doing string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fmt.Errorf("%s the record of set %s: %w", doing, s.Set, err)
+}
+
+func (s Store) get(ctx context.Context) (secret *corev1.Secret, err error) {
+	err = s.Cluster.Try(ctx, func(ctx context.Context) error {
+		secret, err = s.secrets().Get(ctx, s.ObjectName(), metav1.GetOptions{})
+		return err
+	})
+	return secret, err
+}
+
+// Load reads the record, but not the objects of its revisions. If it is still
+// at the version of known, which may be nil, that is what Load returns.
+func (s Store) Load(ctx context.Context, known *Record) (*Record, error) {
+	r, err := s.load(ctx, known)
+	if errors.Is(err, ErrIncomplete) { // a writer has just replaced the inventory
+		r, err = s.load(ctx, known)
+	}
+	return r, s.failed("read", s.Cluster.Explain(ctx, err))
+}
+
+func (s Store) load(ctx context.Context, known *Record) (*Record, error) {
+	r := &Record{Members: map[settle.ID]Member{}}
+	secret, err := s.get(ctx)
+	switch {
+	case err == nil:
+		r.Version = secret.ResourceVersion
+	case !apierrors.IsNotFound(err):
+		return nil, err
+	}
+	if known != nil && known.Version == r.Version {
+		return known, nil
+	} else if r.Version == "" {
+		return r, nil
+	}
+	h, err := readHead(secret)
+	data := secret.Data[membersKey]
+	if err == nil && h.Members.Parts > 0 {
+		data, err = s.fetch(ctx, h.Members)
+	}
+	if err != nil {
+		return nil, err
+	}
+	members, err := unpack[[]Member](data)
+	if err != nil {
+		return nil, fmt.Errorf("its inventory is damaged: %w", err)
+	}
+	r.Revisions = h.Revisions
+	for _, m := range members {
+		r.Members[m.ID] = m
+	}
+	return r, nil
+}
+
+// Save writes the record, provided that nobody else has since it was loaded.
+func (s Store) Save(ctx context.Context, r *Record) error {
+	_, err := s.save(ctx, r)
+	return err
+}
+
+// SaveAndSweep is Save, and then deletes the Secrets that the record no longer refers to.
+func (s Store) SaveAndSweep(ctx context.Context, r *Record) error {
+	members, err := s.save(ctx, r)
+	if err != nil {
+		return err
+	}
+	keep := []Blob{members}
+	for _, revision := range r.Revisions {
+		keep = append(keep, revision.Content)
+	}
+	return s.failed("trim", s.sweep(ctx, keep))
+}
+
+func (s Store) save(ctx context.Context, r *Record) (Blob, error) {
+	members, err := pack(r.Sorted())
+	if err == nil && len(members.data) > inlineSize {
+		err = s.Put(ctx, members)
+	}
+	if err != nil {
+		return Blob{}, err
+	}
+	secret, err := s.secret(r, members)
+	if err == nil {
+		err = s.Cluster.Insist(ctx, func(ctx context.Context) error {
+			stored, err := s.write(ctx, secret)
+			if err == nil {
+				r.Version = stored.ResourceVersion
+			}
+			return err
+		})
+	}
+	return members.Blob, s.failed("write", err)
+}
+
+func (s Store) write(ctx context.Context, secret *corev1.Secret) (stored *corev1.Secret, err error) {
+	if secret.ResourceVersion == "" {
+		stored, err = s.secrets().Create(ctx, secret, metav1.CreateOptions{FieldManager: manager})
+	} else {
+		stored, err = s.secrets().Update(ctx, secret, metav1.UpdateOptions{FieldManager: manager})
+	}
+	if !apierrors.IsConflict(err) && !apierrors.IsAlreadyExists(err) {
+		return stored, err
+	}
+	// The other writer may be this one, whose reply was lost.
+	stored, err = s.secrets().Get(ctx, secret.Name, metav1.GetOptions{})
+	if err == nil && !maps.EqualFunc(stored.Data, secret.Data, bytes.Equal) {
+		err = errors.New("somebody else has changed it meanwhile")
+	}
+	return stored, err
+}
+
+// Delete removes the record. Its first Secret goes last, so that an interrupted delete can be repeated.
+func (s Store) Delete(ctx context.Context, r *Record) error {
+	err := s.SaveAndSweep(ctx, &Record{Version: r.Version})
+	if err == nil {
+		err = s.failed("delete", s.remove(ctx, s.ObjectName(), metav1.Preconditions{}))
+	}
+	return err
+}
+
+// Summary is a record without its inventory.
+type Summary struct {
+	Set
+	Record
+	// Err says why the record cannot be read.
+	Err error
+}
+
+// List reads the records of a namespace, or of all if that is empty.
+func List(ctx context.Context, c *cluster.Cluster, namespace string) (all []Summary, err error) {
+	var secrets []track.Object
+	err = c.Try(ctx, func(ctx context.Context) error {
+		secrets, _, err = track.List(ctx, c.Typed.CoreV1().Secrets(namespace), metav1.ListOptions{LabelSelector: SetKey, FieldSelector: "type=" + headType})
+		return err
+	})
+	for _, secret := range secrets {
+		h, err := readHead(secret.(*corev1.Secret))
+		all = append(all, Summary{Set{secret.GetNamespace(), secret.GetLabels()[SetKey]}, Record{Revisions: h.Revisions}, err})
+	}
+	return all, c.Explain(ctx, err)
+}
