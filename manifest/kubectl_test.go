@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"reflect"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -90,6 +91,10 @@ func TestLabelledObjectsCanBeReadForJudging(t *testing.T) {
 	}
 }
 
+// differs matches what the reader treats otherwise: the line ends and byte order
+// marks that it mends, and the bare tag "!", which its parser drops.
+var differs = regexp.MustCompile(`[\r\x{feff}]|!(\s|\x{85}|\x{2028}|\x{2029}|$)`)
+
 // FuzzValue holds the reader to kubectl's conversion, wherever both accept a value.
 func FuzzValue(f *testing.F) {
 	for seed := range strings.FieldsSeq(`NO y on ~ 0755 0o17 089 0x1F 0b11 -0b11 1_000 1e3 1.0 .5 +1 1:30 2001-01-01 2001-01-01T10:00:00Z
@@ -103,7 +108,7 @@ func FuzzValue(f *testing.F) {
 		text := []byte(configMap("a") + "value: " + value + "\n")
 		var want map[string]any
 		objects, err := manifest.Parse("app.yaml", text)
-		if err != nil || len(objects) != 1 || strings.ContainsAny(value, "\r\ufeff") || yaml.Unmarshal(text, &want) != nil {
+		if err != nil || len(objects) != 1 || differs.MatchString(value) || yaml.Unmarshal(text, &want) != nil {
 			return
 		}
 		if diff := cmp.Diff(want["value"], objects[0].Object["value"]); diff != "" {

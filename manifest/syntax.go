@@ -12,6 +12,7 @@ import (
 const (
 	unrendered = "an unrendered {{ }} template: render the file first, or quote the value if the braces are meant as text"
 	oddSpace   = "the line is indented with a non-breaking or other special space: YAML needs plain spaces"
+	oddSpaces  = `[\x{a0}\x{2000}-\x{200b}\x{3000}]`
 )
 
 // maxSearched is the size up to which a broken document is parsed again and
@@ -22,10 +23,23 @@ var (
 	parserError = regexp.MustCompile(`(?s)^(?:yaml: )?(?:line (\d+): )?(.*)`)
 	action      = regexp.MustCompile(`(?s)\{\{.*?\}\}`)
 	actionLine  = regexp.MustCompile(`(?m)^[ \t]*(\x00[ \t]*)+$`)
-	tabIndent   = regexp.MustCompile(`^[ -]*\t`)
-	oddIndent   = regexp.MustCompile(`^ *[\x{a0}\x{2000}-\x{200b}\x{3000}]`)
+	oddIndent   = regexp.MustCompile(`^ *` + oddSpaces)
 	conflict    = regexp.MustCompile(`(?m)^<{7} `)
 )
+
+// slips are the lines that typing and pasting leave. Some of them pass for the
+// start of a value, so that the parser only fails up to reach lines later.
+var slips = []struct {
+	line  *regexp.Regexp
+	reach int
+	cause string
+}{
+	{regexp.MustCompile(`^[ -]*\t`), 0, "the line is indented with a tab: YAML needs spaces"},
+	{regexp.MustCompile("^```"), 0, "a Markdown code fence: remove the line"},
+	{oddIndent, 1, oddSpace},
+	{regexp.MustCompile(`^[ -]*[\w./-]+:` + oddSpaces), 1, `a non-breaking or other special space follows ":": YAML needs a plain space`},
+	{regexp.MustCompile(`^\s*(//|/\*)`), 2, "a // or /* comment, which neither JSON nor YAML has"},
+}
 
 // causes rewords the parser's messages. Those about anchors must be replaced
 // whole, because they quote the text, which may be a password.
@@ -57,14 +71,8 @@ func (d *document) syntaxError(err error) *Error {
 		if at := templateLine(lines, line); at > 0 {
 			return errorAt(d.at(at), "%s", unrendered)
 		}
-		if tabIndent.Match(lines[line-1]) {
-			return errorAt(d.at(line), "the line is indented with a tab: YAML needs spaces")
-		}
-		// Such a space begins a key, so it may be the next line that does not fit.
-		for at := max(line-1, 1); at <= line; at++ {
-			if oddIndent.Match(lines[at-1]) {
-				return errorAt(d.at(at), "%s", oddSpace)
-			}
+		if at, cause := slipNear(lines, line); at > 0 {
+			return errorAt(d.at(at), "%s", cause)
 		}
 	}
 	if err := d.jsonError(); err != nil {
@@ -76,6 +84,18 @@ func (d *document) syntaxError(err error) *Error {
 		}
 	}
 	return errorAt(d.at(line), "invalid YAML or JSON: %s", problem)
+}
+
+// slipNear returns the line and cause of a slip that explains the breaking line, or 0.
+func slipNear(lines [][]byte, breaking int) (line int, cause string) {
+	for _, slip := range slips {
+		for line := max(breaking-slip.reach, 1); line <= breaking; line++ {
+			if slip.line.Match(lines[line-1]) {
+				return line, slip.cause
+			}
+		}
+	}
+	return 0, ""
 }
 
 // failure returns the parser's message for text, or "" if it parses.
