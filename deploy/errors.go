@@ -1,6 +1,11 @@
 package deploy
 
-import "errors"
+import (
+	"errors"
+	"strings"
+
+	"github.com/settle/settle/internal/scrub"
+)
 
 // Test for these with errors.Is. A run that was interrupted returns its context's error.
 var (
@@ -16,8 +21,34 @@ var (
 	ErrNoSet = errors.New("no such set")
 )
 
-// marked gives an error a mark and leaves its text alone.
-type marked struct{ cause, mark error }
+// worded is an error with a text of its own.
+type worded struct {
+	text   string
+	causes []error
+}
 
-func (m marked) Error() string   { return m.cause.Error() }
-func (m marked) Unwrap() []error { return []error{m.cause, m.mark} }
+func (w *worded) Error() string   { return w.text }
+func (w *worded) Unwrap() []error { return w.causes }
+
+func refused(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &worded{err.Error(), []error{err, ErrRefused}}
+}
+
+// printable makes each line of an error's text inert.
+func printable(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &worded{inert(err.Error()), []error{err}}
+}
+
+func inert(text string) string {
+	lines := strings.Split(text, "\n")
+	for i, line := range lines {
+		lines[i] = scrub.Line(line)
+	}
+	return strings.Join(lines, "\n")
+}

@@ -2,9 +2,13 @@ package deploy
 
 import (
 	"cmp"
+	"fmt"
+	"os"
 	"time"
 
+	"github.com/settle/settle/deploy/internal/custody"
 	"github.com/settle/settle/diagnose"
+	"github.com/settle/settle/health/rules"
 )
 
 // FieldManager is the name under which sets are applied.
@@ -13,7 +17,7 @@ const FieldManager = "settle-deploy"
 // Annotations that the objects of a set can have.
 const (
 	// KeepAnnotation, if "true", keeps the object from ever being deleted.
-	KeepAnnotation = "settle.dev/keep"
+	KeepAnnotation = custody.KeepAnnotation
 	// CreateOnlyAnnotation, if "true", leaves the object as it is once it
 	// exists. That protects values that are generated anew for each deploy.
 	CreateOnlyAnnotation = "settle.dev/create-only"
@@ -54,8 +58,8 @@ type Options struct {
 	// Judge, the bundled rules of package rules apply.
 	Diagnose diagnose.Options
 	// NoOperators is for a cluster in which no real pod runs, such as a sandbox.
-	// Custom resources and APIServices are not awaited, and webhooks that the
-	// objects themselves would serve are not registered.
+	// Custom resources and APIServices are not awaited, and webhooks are
+	// registered after the objects that they would intercept.
 	NoOperators bool
 
 	// Progress receives what happens, one call at a time and in order. It should return quickly.
@@ -75,5 +79,12 @@ func (o Options) withDefaults() Options {
 	o.RollbackTimeout = cmp.Or(o.RollbackTimeout, o.Timeout)
 	o.Concurrency = cmp.Or(o.Concurrency, 32)
 	o.LeaseDuration = cmp.Or(o.LeaseDuration, 15*time.Second)
+	if o.Holder == "" {
+		host, _ := os.Hostname() // the process ID alone will do
+		o.Holder = fmt.Sprintf("%s (pid %d)", host, os.Getpid())
+	}
+	if o.Diagnose.Judge == nil {
+		o.Diagnose.Judge = rules.Judge(rules.Bundled())
+	}
 	return o
 }

@@ -2,6 +2,7 @@
 package claims
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 
@@ -41,6 +42,15 @@ func (s Sizes) Against(old Sizes) (larger, smaller []string) {
 		}
 	}
 	return larger, smaller
+}
+
+// NoneBelow returns an error if a template is smaller in s than in old.
+func (s Sizes) NoneBelow(old Sizes) error {
+	if _, smaller := s.Against(old); len(smaller) > 0 {
+		was, now := old[smaller[0]], s[smaller[0]]
+		return fmt.Errorf("the claim template %q cannot shrink from %s to %s", smaller[0], was.String(), now.String())
+	}
+	return nil
 }
 
 // In returns a StatefulSet with these sizes in its templates.

@@ -26,6 +26,8 @@ type Item struct {
 	Shelf *cluster.Shelf
 	// Awaited says that the wait lasts until the item is ready.
 	Awaited bool
+	// Facts are what an item that is not awaited is judged with.
+	Facts health.Facts
 	// Tolerated says that its failure does not end the wait for the others.
 	Tolerated bool
 	// Changed is told of each verdict. It must not call the Follower.

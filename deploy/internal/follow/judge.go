@@ -59,13 +59,12 @@ func (f *Follower) judge(item *Item) {
 		f.settle(item, item.verdict)
 	case item.object == nil:
 		f.settle(item, f.Goal.absent("NotFound", "it does not exist"))
+	case !item.Awaited && !f.Once: // the Doctor would count it as coming up
+		f.settle(item, f.Diagnose.Judge(item.object, item.Facts))
 	default:
 		verdict := f.Goal.judge(item.object, f.doctor.Verdict)
 		if f.settle(item, verdict); !passes(verdict) && item.Unready != nil {
 			item.Unready(item.object)
-		}
-		if !item.Awaited && !f.Once {
-			f.doctor.Forget(item.object.GetUID())
 		}
 	}
 }

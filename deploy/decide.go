@@ -1,0 +1,134 @@
+package deploy
+
+import (
+	"fmt"
+
+	"github.com/settle/settle"
+	"github.com/settle/settle/deploy/internal/claims"
+	"github.com/settle/settle/deploy/internal/custody"
+	"github.com/settle/settle/deploy/internal/record"
+	"github.com/settle/settle/health"
+	"github.com/settle/settle/internal/kinds"
+	"github.com/settle/settle/internal/tree"
+)
+
+// ranEarlier is the verdict on a Job that succeeded, and that its TTL has removed.
+var ranEarlier = health.Verdict{State: health.Ready, Reason: "Complete", Message: "completed earlier"}
+
+// decide picks a step's action from the wanted object, the live one and the
+// record. It does no I/O. The check may yet find that an apply is needless, or is not enough.
+func (p *plan) decide(s *step, setID string) {
+	s.wasMember = s.live != nil && custody.Label(s.live, record.PartOfLabel) == setID
+	if s.captured != nil {
+		s.intent.Want = restoration(s.captured, s.live)
+	}
+	p.leave(s)
+	if s.live != nil {
+		s.takeOver = custody.Predecessors(s.live, custody.OwnerOf(s.live, setID, FieldManager), FieldManager)
+	}
+	settled := s.live != nil && s.served() && s.takeOver == nil && s.captured == nil && s.intent.Settled(s.live, s.member.Mark)
+	s.action, s.row.Outcome = p.actionFor(s, settled), NotApplied
+	if s.writes() {
+		return
+	}
+	if s.row.Outcome = settle.Unchanged; s.row.Note != "" && p.direction != forward {
+		s.row.Outcome = Kept
+	}
+	if mark := s.member.Mark; settled && (mark.UID != tree.Get(s.live, "metadata", "uid") || mark.Want != s.intent.Sum()) {
+		s.mark(s.live)
+	}
+}
+
+func (p *plan) actionFor(s *step, settled bool) action {
+	switch {
+	case s.captured != nil && s.live != nil && !s.wasMember: // the run never got to it
+		s.done = true
+		return ignore
+	case s.is(kinds.Job):
+		return p.actionForJob(s, settled)
+	case s.member.Swapping:
+		return resize
+	case s.live == nil:
+		return apply
+	case terminating(s.live):
+		return replace
+	case settled, s.createOnly():
+		return none
+	case s.is(kinds.CRD) && p.direction != forward:
+		s.row.Note = "a CRD is not rolled back, since stored objects may need it"
+		return none
+	case s.is(kinds.StatefulSet):
+		if larger, smaller := claims.SizesOf(s.intent.Want).Against(claims.SizesOf(s.live)); len(larger)+len(smaller) > 0 {
+			return resize
+		}
+	}
+	return apply
+}
+
+func (s *step) createOnly() bool { return s.captured == nil && s.annotated(CreateOnlyAnnotation) }
+
+func (p *plan) actionForJob(s *step, settled bool) action {
+	state := jobState(s.live)
+	switch {
+	case s.member.Done == s.sum && (s.live == nil || terminating(s.live)), settled && terminating(s.live) && state == health.Ready:
+		s.row.Verdict = ranEarlier
+		return ignore
+	case p.direction != forward && (!settled || state != health.Ready):
+		s.row.Note = "a rollback runs no Job, and undoes none"
+		return ignore
+	case s.live == nil:
+		return apply
+	case state == health.Failed && !terminating(s.live):
+		s.row.Note = "it failed last time, so it runs again"
+		return replace
+	case terminating(s.live):
+		return replace
+	case settled, s.createOnly():
+		return none
+	}
+	return apply
+}
+
+// jobState ignores rules and skips: only how the Job really ended decides whether it runs again.
+func jobState(live tree.Map) health.State {
+	if live == nil {
+		return ""
+	}
+	return health.Of(wrap(live), health.Facts{}).State
+}
+
+// leave names the fields that the step must not put back.
+func (p *plan) leave(s *step) {
+	if p.scaled[s.id] {
+		s.intent.Leave = append(s.intent.Leave, replicas)
+	}
+	if s.is(kinds.ClusterRole) && s.intent.Want["aggregationRule"] != nil {
+		s.intent.Leave = append(s.intent.Leave, tree.Path{"rules"}) // a controller fills them
+	}
+	if s.is(kinds.Claim) && p.returning {
+		has, hasErr := tree.Quantity(tree.Get(s.live, claims.Request...))
+		wants, wantsErr := tree.Quantity(tree.Get(s.intent.Want, claims.Request...))
+		if hasErr == nil && wantsErr == nil && has.Cmp(wants) > 0 {
+			s.intent.Leave = append(s.intent.Leave, claims.Request)
+			s.row.Note = fmt.Sprintf("it stays at %s, since a claim cannot shrink", has.String())
+		}
+	}
+}
+
+// claim refuses a step that would take an object from another owner, unless told to adopt.
+func (r *run) claim(p *plan, s *step) {
+	if s.live == nil || !s.writes() {
+		return
+	}
+	if terminating(s.live) && kinds.Of(s.id.GroupKind()).Tier == kinds.Definitions {
+		p.refuse(s, "it is being deleted, and all in it with it: try again once it is gone")
+		return
+	}
+	switch owner := custody.OwnerOf(s.live, r.setID(), FieldManager); {
+	case owner == nil:
+	case r.Adopt && p.direction != undo:
+		r.report.warn("adopting objects of %s; to retire it without deleting them, %s", owner.Name, owner.Retire)
+	default:
+		p.refuse(s, fmt.Sprintf("it belongs to %s: pass --adopt to take it over", owner.Name))
+	}
+}

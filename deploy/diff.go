@@ -1,0 +1,125 @@
+package deploy
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	"sigs.k8s.io/yaml"
+
+	"github.com/settle/settle"
+	"github.com/settle/settle/deploy/internal/custody"
+	"github.com/settle/settle/internal/kinds"
+	"github.com/settle/settle/internal/managed"
+	"github.com/settle/settle/internal/scrub"
+	"github.com/settle/settle/internal/tree"
+)
+
+// differences compares two versions of an object in what their users wrote.
+func differences(before, after tree.Map) []tree.Difference {
+	written := func(obj tree.Map) tree.Map {
+		obj = tree.Without(tree.Untyped(tree.Content(obj)), kinds.Generated...)
+		return tree.Without(obj, partOfLabel, setAnnotation, lastApplied, tree.Path{"metadata", "name"}, tree.Path{"metadata", "namespace"})
+	}
+	return tree.Diff(written(before), written(after))
+}
+
+// foresee describes a step by the result of its dry run.
+func (r *run) foresee(s *step, result tree.Map) {
+	switch {
+	case s.outcome == settle.Created:
+		r.describe(s, nil, s.intent.Want, nil)
+	case s.takeOver != nil && s.outcome != settle.Recreated:
+		r.describe(s, s.live, result, nil)
+	default:
+		// What controllers wrote since our read, or will write into a new object, is not our change.
+		ours := tree.Overlay(managed.AppliedBy(s.live, FieldManager), managed.AppliedBy(result, FieldManager))
+		if len(ours) == 0 {
+			r.describe(s, s.live, result, nil)
+			return
+		}
+		r.describe(s, managed.Extract(s.live, ours), managed.Extract(result, ours), drifters(s, result))
+	}
+}
+
+// guess describes a step that has no dry run to show for it.
+func (r *run) guess(s *step) {
+	switch {
+	case s.action == resize:
+		s.outcome = settle.Updated
+	case s.live == nil:
+		s.outcome = settle.Created
+	case s.action == replace:
+		s.outcome = settle.Recreated
+	default:
+		s.outcome = settle.Updated
+	}
+	r.describe(s, managed.Extract(s.live, managed.AppliedBy(s.live, FieldManager)), s.intent.Want, nil)
+}
+
+// describe puts a step's changes into its row.
+func (r *run) describe(s *step, before, after tree.Map, driftBy []string) {
+	var changes []Change
+	var secretKeys []string
+	if s.outcome != settle.Created || r.report.dryRun {
+		for _, d := range differences(before, after) {
+			value := s.is(kinds.Secret) && !strings.HasPrefix(d.Path, "metadata") && d.Path != "type" && d.Path != "immutable"
+			if value && d.Before != nil {
+				secretKeys = append(secretKeys, d.Path)
+			}
+			changes = append(changes, Change{scrub.Line(d.Path), r.show(d.Before, value), r.show(d.After, value)})
+		}
+	}
+	if secretKeys != nil && custody.OwnerOf(s.live, r.setID(), FieldManager) != nil {
+		r.report.warn("adopting %s changes its values (%s); to keep them, annotate it with %s: \"true\"", s.id, strings.Join(secretKeys, ", "), CreateOnlyAnnotation)
+	}
+	r.report.update(s.row, func(o *Object) {
+		o.Changes, o.DriftBy = changes, driftBy
+		switch unchangedManifest := s.member.Mark.Want == s.intent.Sum(); {
+		case o.Note != "":
+		case s.captured != nil:
+			o.Note = "it returns to how the set found it"
+		case r.named() && s.live != nil && !s.wasMember && s.member.Mark.UID == "":
+			o.Note = "it joins the set"
+		case unchangedManifest && s.live == nil && !s.is(kinds.Job):
+			o.Note = "somebody had deleted it"
+		case unchangedManifest && s.outcome == settle.Updated && driftBy == nil && s.action == apply:
+			o.Note = "somebody had removed fields of it"
+		}
+	})
+}
+
+func (r *run) show(value any, secret bool) string {
+	text, isText := value.(string)
+	switch {
+	case value == nil:
+		return ""
+	case secret:
+		return scrub.Hidden
+	case isText && strings.Contains(text, "\n"):
+		return r.report.safe(text)
+	case isText:
+		value = r.report.safe(text) // before YAML folds it
+	}
+	data, err := yaml.Marshal(value)
+	if err != nil {
+		data = fmt.Append(nil, value)
+	}
+	return r.report.safe(strings.TrimSuffix(string(data), "\n"))
+}
+
+// drifters names the managers whose edits of a member the step undoes: they lose fields to it.
+func drifters(s *step, result tree.Map) (names []string) {
+	if s.outcome != settle.Updated || managed.AppliedBy(s.live, FieldManager) == nil {
+		return nil
+	}
+	ours := managed.AppliedBy(result, FieldManager)
+	for _, e := range managed.Entries(s.live) {
+		overwritten := func(obj tree.Map) tree.Map { return managed.Extract(managed.Extract(obj, e.Fields), ours) }
+		if e.Manager != FieldManager && !tree.Equal(overwritten(s.live), overwritten(result)) {
+			names = append(names, scrub.Line(e.Manager))
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}

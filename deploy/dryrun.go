@@ -1,0 +1,128 @@
+package deploy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/settle/settle"
+	"github.com/settle/settle/deploy/internal/claims"
+	"github.com/settle/settle/deploy/internal/custody"
+	"github.com/settle/settle/health"
+	"github.com/settle/settle/internal/kinds"
+	"github.com/settle/settle/internal/managed"
+	"github.com/settle/settle/internal/tree"
+)
+
+// dryRun finds out what a step would do, and refines its action.
+func (r *run) dryRun(ctx context.Context, p *plan, s *step) error {
+	switch {
+	case s.action == resize && s.live != nil && !terminating(s.live):
+		return r.dryRunResize(ctx, p, s)
+	case s.action == replace, s.action == resize:
+		return r.dryRunCreate(ctx, s)
+	}
+	ended := s.is(kinds.Job) && jobState(s.live) == health.Ready && s.member.Done != s.sum
+	result, err := r.dryRunApply(ctx, p, s, s.intent.Want, !ended)
+	_, immutable := errors.AsType[*settle.ImmutableError](err)
+	if ended && (immutable || err == nil && len(differences(s.live, result)) > 0) {
+		r.report.update(s.row, func(o *Object) { o.Note = "its manifest has changed, so it runs again" })
+		s.action = replace
+		return r.dryRunCreate(ctx, s)
+	}
+	if err != nil {
+		return err
+	}
+	r.foresee(s, result)
+	if s.outcome == settle.Unchanged && s.takeOver == nil && s.captured == nil &&
+		tree.Equal(managed.AppliedBy(s.live, FieldManager), managed.AppliedBy(result, FieldManager)) {
+		s.action = none
+		s.mark(s.live)
+		r.report.update(s.row, func(o *Object) { o.Outcome = settle.Unchanged })
+	}
+	return nil
+}
+
+// dryRunApply returns the object as applying want would leave it, and sets the step's outcome.
+func (r *run) dryRunApply(ctx context.Context, p *plan, s *step, want tree.Map, mayRecreate bool) (tree.Map, error) {
+	opts := append(s.options(true), settle.DryRun())
+	if mayRecreate && p.recreates {
+		opts = append(opts, r.recreateOptions()...)
+	}
+	result, err := r.client(p, s.resource).Apply(ctx, wrap(want), opts...)
+	if err != nil {
+		return nil, cause(err)
+	}
+	if s.outcome = result.Outcome; s.outcome == settle.Recreated {
+		s.action, err = recreate, r.mayRecreate(ctx, p, s)
+	}
+	return result.Object.Object, err
+}
+
+func (r *run) recreateOptions() []settle.ApplyOption {
+	if r.PruneData {
+		return []settle.ApplyOption{settle.Recreate(), settle.RecreateData()}
+	}
+	return []settle.ApplyOption{settle.Recreate()}
+}
+
+func (r *run) mayRecreate(ctx context.Context, p *plan, s *step) error {
+	if mark := custody.KeepMark(s.live); mark != "" {
+		return fmt.Errorf("it would have to be recreated, and %s says never to delete it", mark)
+	}
+	if r.PruneData {
+		return nil
+	}
+	lost, err := p.data.Lost(ctx, s.id.GroupKind(), s.live)
+	if lost != "" {
+		return fmt.Errorf("it would have to be recreated, but %s: pass --prune-data to allow that", lost)
+	}
+	return err
+}
+
+// dryRunCreate checks a step whose object will be gone by the time it is written.
+func (r *run) dryRunCreate(ctx context.Context, s *step) error {
+	api := r.cluster.Dynamic.Resource(s.resource.GroupVersionResource).Namespace(s.id.Namespace)
+	_, err := api.Create(ctx, wrap(kinds.WithoutHeld(s.id.GroupKind(), s.intent.Want, s.live)), metav1.CreateOptions{
+		DryRun: []string{metav1.DryRunAll}, FieldManager: FieldManager, FieldValidation: metav1.FieldValidationStrict,
+	})
+	if err != nil && !apierrors.IsAlreadyExists(err) {
+		return err
+	}
+	r.guess(s)
+	return nil
+}
+
+func (r *run) dryRunResize(ctx context.Context, p *plan, s *step) error {
+	has, wants := claims.SizesOf(s.live), claims.SizesOf(s.intent.Want)
+	shrinks := wants.NoneBelow(has)
+	if shrinks != nil && !p.returning {
+		return fieldError{"spec.volumeClaimTemplates", shrinks.Error()}
+	}
+	result, err := r.dryRunApply(ctx, p, s, has.In(s.intent.Want), true)
+	if err == nil && s.action == resize {
+		err = r.resizer(s.id, wants).Check(ctx)
+	}
+	if err != nil {
+		return err
+	}
+	if result = wants.In(result); s.action == resize && len(differences(s.live, result)) > 0 {
+		s.outcome = settle.Updated
+	}
+	r.foresee(s, result)
+	if s.action == resize && !tree.Equal(has.In(s.intent.Want), wants.In(s.intent.Want)) {
+		note := "its claims grow, and its pods stay"
+		if shrinks != nil {
+			note = "its claims stay as large as they are, since a claim cannot shrink"
+		}
+		r.report.update(s.row, func(o *Object) { o.Note = note })
+	}
+	return nil
+}
+
+func (r *run) resizer(id settle.ID, sizes claims.Sizes) claims.Resize {
+	return claims.Resize{Client: r.cluster.Dynamic, Namespace: id.Namespace, Name: id.Name, Sizes: sizes}
+}

@@ -1,0 +1,58 @@
+package deploy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	appsv1 "k8s.io/api/apps/v1"
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/client-go/dynamic"
+
+	"github.com/settle/settle"
+	"github.com/settle/settle/deploy/internal/claims"
+	"github.com/settle/settle/internal/tree"
+)
+
+// GrowClaims gives a StatefulSet the larger claim templates of want, which an
+// update cannot do. It grows the claims, and swaps the StatefulSet for a copy
+// that adopts its pods without a restart. It changes nothing else: call it
+// before applying want.
+//
+// The outcome is Recreated, or Unchanged if the sizes are right or there is no
+// such StatefulSet. A smaller size, or a class that cannot expand, is an error
+// and changes nothing. If a call is cut short, the next one finishes its work,
+// from a ConfigMap that exists meanwhile.
+//
+// It needs to list and patch claims, to get, create and delete ConfigMaps, and
+// to get, watch, create, patch and delete StatefulSets.
+func GrowClaims(ctx context.Context, client dynamic.Interface, want *appsv1.StatefulSet) (settle.Outcome, error) {
+	if want == nil {
+		return "", errors.New("grow claims: the StatefulSet is nil")
+	}
+	swapped, err := growClaims(ctx, client, want)
+	switch {
+	case err != nil:
+		return "", fmt.Errorf("grow the claims of %s: %w", settle.IDOf(want), err)
+	case swapped:
+		return settle.Recreated, nil
+	}
+	return settle.Unchanged, nil
+}
+
+func growClaims(ctx context.Context, client dynamic.Interface, want *appsv1.StatefulSet) (swapped bool, err error) {
+	content, err := tree.Of(want)
+	if err != nil {
+		return false, err
+	}
+	sizes := claims.SizesOf(content)
+	live, err := client.Resource(appsv1.SchemeGroupVersion.WithResource("statefulsets")).Namespace(want.Namespace).Get(ctx, want.Name, metav1.GetOptions{})
+	if err == nil {
+		err = sizes.NoneBelow(claims.SizesOf(live.Object))
+	}
+	if err != nil && !apierrors.IsNotFound(err) {
+		return false, err
+	}
+	return claims.Resize{Client: client, Namespace: want.Namespace, Name: want.Name, Sizes: sizes}.Run(ctx)
+}

@@ -1,0 +1,222 @@
+package deploy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/settle/settle"
+	"github.com/settle/settle/deploy/internal/record"
+	"github.com/settle/settle/health"
+	"github.com/settle/settle/internal/fingerprint"
+	"github.com/settle/settle/internal/kinds"
+	"github.com/settle/settle/internal/tree"
+	"github.com/settle/settle/internal/verdicts"
+	"github.com/settle/settle/manifest"
+)
+
+// oldVersion is what a failed run goes back to.
+type oldVersion struct {
+	// number is 0 if the set has had no good revision.
+	number  int
+	objects []tree.Map
+	// captured has the objects that joined the set since then, as they were found.
+	captured map[settle.ID]tree.Map
+}
+
+// recover ends a failed run: it rolls back if that is right, and closes the record.
+func (r *run) recover(ctx context.Context, p *plan, f *failure) error {
+	r.postpone(p.leftovers, "the new version did not get ready")
+	if r.revision == 0 {
+		return f.err
+	}
+	r.record.Numbered(r.revision).NoReturn = p.noReturn(func(s *step) bool { return s.touched })
+	stay := func(status record.Status, why string) error {
+		r.report.rolledBack(Rollback{Skipped: why})
+		if err := r.close(ctx, p, status, f.err.Error()); err != nil && !errors.Is(f.err, err) {
+			return errors.Join(f.err, err)
+		}
+		return f.err
+	}
+	if ctx.Err() != nil {
+		return stay(record.Interrupted, "the run was stopped: apply again to go on, or roll back")
+	}
+	readCtx, cancel := context.WithTimeout(ctx, r.RollbackTimeout)
+	defer cancel()
+	old, err := r.oldVersion(readCtx)
+	if why := f.excuse(old); why != "" && err == nil {
+		if slices.ContainsFunc(p.steps, func(s *step) bool { return s.writes() && !s.done }) {
+			return stay(record.Failed, why)
+		}
+		return stay(record.Applied, why)
+	}
+	if why := r.noWayBack(f, old, err == nil); why != "" {
+		return stay(record.Failed, why)
+	}
+	r.takeStock(p)
+	if err == nil {
+		p, err = r.undo(ctx, p, f, old)
+	}
+	return r.closeRollback(ctx, p, f, old.number, err)
+}
+
+func (r *run) closeRollback(ctx context.Context, p *plan, f *failure, to int, err error) error {
+	if err == nil {
+		r.report.rolledBack(Rollback{To: to})
+		return errors.Join(f.err, r.close(ctx, p, record.RolledBack, f.err.Error()))
+	}
+	r.report.rolledBack(Rollback{To: to, Error: inert(err.Error())})
+	status, failed := record.Failed, fmt.Errorf("%w\n%w: %w", f.err, ErrRollbackFailed, err)
+	if ctx.Err() != nil && r.mayWrite() == nil {
+		status, failed = record.Interrupted, f.err
+	}
+	if closeErr := r.close(ctx, p, status, f.err.Error()); closeErr != nil && !errors.Is(err, closeErr) {
+		return errors.Join(failed, closeErr)
+	}
+	return failed
+}
+
+// excuse says why the failure is none that the old version would mend, if it is not.
+func (f *failure) excuse(old oldVersion) string {
+	if f.refused || f.blind || len(f.unready) == 0 {
+		return ""
+	}
+	excused := f.excused(old)
+	if slices.ContainsFunc(f.unready, func(s *step) bool { return !excused[s.id] }) {
+		return ""
+	}
+	if s := f.unready[0]; !verdicts.Unreported(s.row.Verdict) {
+		return fmt.Sprintf("%s has not changed, and was not ready before this run", s.id)
+	}
+	return fmt.Sprintf("nothing reports on %s, so nothing shows that the new version is at fault", f.unready[0].id)
+}
+
+// excused returns the unready objects that nothing reports on, or that were broken in the old version too.
+func (f *failure) excused(old oldVersion) map[settle.ID]bool {
+	sums := map[string]bool{}
+	for _, obj := range old.objects {
+		sums[fingerprint.Sum(obj)] = true
+	}
+	excused := map[settle.ID]bool{}
+	for _, s := range f.unready {
+		// A run that was killed may have written the very change that is at fault.
+		asBefore := sums[s.sum] || s.createOnly() || old.captured[s.id] != nil && !s.wasMember
+		excused[s.id] = verdicts.Unreported(s.row.Verdict) && s.row.State != health.Failed || s.brokenBefore && asBefore
+	}
+	return excused
+}
+
+func (r *run) noWayBack(f *failure, old oldVersion, known bool) string {
+	switch {
+	case r.NoRollback:
+		return "rolling back is turned off"
+	case f.blind:
+		return "nothing shows that the new version is at fault"
+	case known && old.number == 0 && !old.hadWorkingObjects():
+		return "this is the set's first install, which stays to be inspected"
+	}
+	for _, revision := range r.record.Unfinished() {
+		if revision.NoReturn != "" {
+			return fmt.Sprintf("%s has run, and its annotation %s rules out an automatic way back", revision.NoReturn, NoRollbackAnnotation)
+		}
+	}
+	return ""
+}
+
+// hadWorkingObjects reports whether the set took over more than the namespace and accounts that were waiting for it.
+func (old oldVersion) hadWorkingObjects() bool {
+	for id := range old.captured {
+		if kinds.Of(id.GroupKind()).Tier > kinds.Policies {
+			return true
+		}
+	}
+	return false
+}
+
+func (r *run) oldVersion(ctx context.Context) (oldVersion, error) {
+	old := oldVersion{captured: map[settle.ID]tree.Map{}}
+	if good := r.record.LastGood(); good != nil {
+		content, err := r.store.Content(ctx, *good)
+		if old.number, old.objects = good.Number, content.Objects; err != nil {
+			return old, err
+		}
+	}
+	for _, revision := range slices.Backward(r.record.Unfinished()) {
+		content, err := r.store.Content(ctx, revision)
+		if err != nil && !errors.Is(err, record.ErrIncomplete) { // then it was killed before it touched anything
+			return old, err
+		}
+		for _, obj := range content.Captured {
+			old.captured[settle.IDOf(wrap(obj))] = obj
+		}
+	}
+	return old, nil
+}
+
+// undo puts the old version back. It returns the plan that the inventory now follows.
+func (r *run) undo(ctx context.Context, failed *plan, f *failure, old oldVersion) (*plan, error) {
+	r.report.begin(RollingBack, len(old.objects)+len(old.captured))
+	p, err := r.planUndo(ctx, old)
+	if err != nil {
+		return failed, err
+	}
+	p.excused = f.excused(old)
+	// A new webhook could refuse the old version. The rest goes once nothing refers to it,
+	// and before the wait, since a new quota or policy could keep the old version from getting ready.
+	n := 0
+	for n < len(p.leftovers) && deletionRank(p.leftovers[n].ID) == 0 {
+		n++
+	}
+	errs := []error{r.prune(ctx, p, p.leftovers[:n], r.RollbackTimeout)}
+	checkCtx, cancel := context.WithTimeout(ctx, r.RollbackTimeout)
+	defer cancel()
+	if err := r.check(checkCtx, p); err != nil {
+		return p, err
+	}
+	for _, s := range p.steps {
+		s.member.Swapping = s.action == resize
+	}
+	if r.takeStock(p); slices.ContainsFunc(p.steps, func(s *step) bool { return s.member.Swapping }) {
+		if err := r.save(ctx); err != nil {
+			return p, err
+		}
+	}
+	if f := r.roll(ctx, p, r.RollbackTimeout, func() { errs = append(errs, r.prune(ctx, p, p.leftovers[n:], r.RollbackTimeout)) }); f != nil {
+		errs = append(errs, f.err)
+	}
+	return p, errors.Join(errs...)
+}
+
+func (r *run) planUndo(ctx context.Context, old oldVersion) (*plan, error) {
+	ctx, cancel := context.WithTimeout(ctx, r.RollbackTimeout)
+	defer cancel()
+	r.catalog = r.cluster.Catalog() // the failed run may have added kinds
+	p, objects := r.newPlan(undo), asObjects(old.objects)
+	wanted := map[settle.ID]bool{}
+	for _, obj := range objects {
+		wanted[settle.IDOf(obj.Unstructured)] = true
+	}
+	for id, obj := range old.captured {
+		if !wanted[id] {
+			objects = append(objects, manifest.Object{Unstructured: wrap(tree.Content(obj))})
+		}
+	}
+	if err := r.resolve(ctx, p, objects); err != nil {
+		return nil, err
+	}
+	for _, s := range p.steps {
+		if !wanted[s.id] {
+			s.captured = old.captured[s.id]
+		}
+	}
+	return p, r.complete(ctx, p)
+}
+
+func asObjects(all []tree.Map) []manifest.Object {
+	objects := make([]manifest.Object, len(all))
+	for i, obj := range all {
+		objects[i].Unstructured = wrap(obj)
+	}
+	return objects
+}

@@ -1,0 +1,85 @@
+package deploy
+
+import (
+	"context"
+	"strconv"
+	"strings"
+	"sync"
+
+	appsv1 "k8s.io/api/apps/v1"
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/utils/ptr"
+
+	"github.com/settle/settle"
+)
+
+// mayBeStuck reports whether the run comes after a version that did not get ready.
+func (ro *roller) mayBeStuck() bool {
+	unfinished := ro.record.Unfinished()
+	return ro.p.direction != forward || len(unfinished) > 0 && unfinished[0].Number != ro.revision
+}
+
+// unsticker returns what deletes a StatefulSet's unready pods of a revision
+// that is no longer wanted. The controller would wait for them for ever.
+func (ro *roller) unsticker(ctx context.Context, s *step) func(*unstructured.Unstructured) {
+	var turn sync.Mutex
+	var seen string
+	return func(obj *unstructured.Unstructured) {
+		var set appsv1.StatefulSet
+		if obj.GetResourceVersion() == seen || runtime.DefaultUnstructuredConverter.FromUnstructured(obj.Object, &set) != nil {
+			return
+		}
+		seen = obj.GetResourceVersion()
+		if set.Status.ObservedGeneration < set.Generation || set.Spec.UpdateStrategy.Type == appsv1.OnDeleteStatefulSetStrategyType ||
+			set.Status.UpdatedReplicas >= set.Status.Replicas {
+			return
+		}
+		ro.chores.Go(func() {
+			turn.Lock()
+			defer turn.Unlock()
+			err := ro.cluster.Insist(ctx, func(ctx context.Context) error { return ro.unstick(ctx, &set) })
+			if err != nil && ctx.Err() == nil {
+				ro.report.warn("%s may stay stuck on a pod of the bad revision: %s", s.id, ro.report.safe(err.Error()))
+			}
+		})
+	}
+}
+
+func (ro *roller) unstick(ctx context.Context, set *appsv1.StatefulSet) error {
+	pods := ro.cluster.Typed.CoreV1().Pods
+	list, err := pods(set.Namespace).List(ctx, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(set.Spec.Selector)})
+	if err != nil {
+		return err
+	}
+	for i := range list.Items {
+		if pod := &list.Items[i]; stuck(set, pod) {
+			if err := ro.mayWrite(); err != nil {
+				return err
+			}
+			if _, err := settle.For(pods).Delete(ctx, pod); err != nil {
+				return err
+			}
+			ro.report.obstacle("deleted the unready pod %s/%s, which held up its StatefulSet", pod.Namespace, pod.Name)
+		}
+	}
+	return nil
+}
+
+func stuck(set *appsv1.StatefulSet, pod *corev1.Pod) bool {
+	revision := pod.Labels[appsv1.StatefulSetRevisionLabel]
+	if !metav1.IsControlledBy(pod, set) || pod.DeletionTimestamp != nil || revision == set.Status.UpdateRevision {
+		return false
+	}
+	for _, c := range pod.Status.Conditions {
+		if c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue {
+			return false
+		}
+	}
+	// Below the partition, a pod comes back at the current revision.
+	ordinal, _ := strconv.Atoi(strings.TrimPrefix(pod.Name, set.Name+"-"))
+	rolling := set.Spec.UpdateStrategy.RollingUpdate
+	return rolling == nil || int32(ordinal) >= ptr.Deref(rolling.Partition, 0) || revision != set.Status.CurrentRevision
+}
