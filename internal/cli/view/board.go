@@ -1,0 +1,89 @@
+package view
+
+import (
+	"fmt"
+
+	"github.com/settle/settle"
+	"github.com/settle/settle/deploy"
+	"github.com/settle/settle/health"
+)
+
+var phaseNames = map[deploy.Phase]string{deploy.RollingBack: "Rolling back", deploy.Pruning: "Deleting"}
+
+// board is where a run stands, as its events have told.
+type board struct {
+	phase deploy.Phase
+	total int
+	// obstacle is what the run as a whole waits for.
+	obstacle string
+	objects  []*deploy.Object
+	byID     map[settle.ID]*deploy.Object
+}
+
+func (b *board) begin(phase deploy.Phase, total int) {
+	// Only a wait goes on with the objects of the phase before it.
+	if phase != deploy.Waiting && phase != b.phase {
+		b.objects, b.byID = nil, nil
+	}
+	b.phase, b.total, b.obstacle = phase, total, ""
+}
+
+// update records o, and returns what was known of it before.
+func (b *board) update(o deploy.Object) (before deploy.Object) {
+	b.obstacle, o.Changes = "", nil
+	known := b.byID[o.ID()]
+	if known == nil {
+		if b.byID == nil {
+			b.byID = map[settle.ID]*deploy.Object{}
+		}
+		known = new(deploy.Object)
+		b.objects, b.byID[o.ID()] = append(b.objects, known), known
+	}
+	before, *known = *known, o
+	return before
+}
+
+func (b *board) title() string {
+	if name, ok := phaseNames[b.phase]; ok {
+		return name
+	}
+	return string(b.phase)
+}
+
+// progress counts the objects that the phase is done with.
+func (b *board) progress() (done, total int) {
+	for _, o := range b.objects {
+		if !unready(o) && (o.State != "" || !o.Awaited || !member(o)) {
+			done++
+		}
+	}
+	return done, max(b.total, len(b.objects))
+}
+
+func (b *board) counts() string {
+	done, total := b.progress()
+	if len(b.objects) == 0 {
+		return count(total, "object")
+	}
+	return fmt.Sprintf("%d of %d done", done, total)
+}
+
+// pending returns the objects that hold up the run.
+func (b *board) pending() []*deploy.Object { return gravestFirst(b.objects) }
+
+// gravestFirst returns the unready objects: the failed ones, then those with a known cause, then the rest.
+func gravestFirst(objects []*deploy.Object) []*deploy.Object {
+	var failed, hindered, rest []*deploy.Object
+	for _, o := range objects {
+		switch {
+		case !unready(o):
+		case o.State == health.Failed:
+			failed = append(failed, o)
+		case len(o.Causes) > 0:
+			hindered = append(hindered, o)
+		default:
+			rest = append(rest, o)
+		}
+	}
+	return append(append(failed, hindered...), rest...)
+}

@@ -1,0 +1,81 @@
+package view
+
+import (
+	"fmt"
+
+	"github.com/charmbracelet/x/ansi"
+
+	"github.com/settle/settle"
+	"github.com/settle/settle/deploy"
+	"github.com/settle/settle/health"
+)
+
+// mostRows is how many objects a terminal gets a line each for.
+const mostRows = 60
+
+// entry is a line of the table of objects. It may stand for many like its object.
+type entry struct {
+	object *deploy.Object
+	count  int
+}
+
+// entries orders objects so that what needs attention comes last, where the
+// eye is. If fold is set, the others are counted by kind and outcome.
+func entries(objects []deploy.Object, fold bool) []entry {
+	type group struct {
+		kind, note string
+		outcome    settle.Outcome
+		state      health.State
+	}
+	var fine, others []entry
+	groups := map[group]int{}
+	for i := range objects {
+		o := &objects[i]
+		key := group{o.Kind, o.Note, o.Outcome, o.State}
+		at, seen := groups[key]
+		switch {
+		case unready(o), o.Outcome == deploy.Kept, len(o.DriftBy) > 0:
+			others = append(others, entry{o, 1})
+		case fold && seen:
+			fine[at].count++
+		default:
+			groups[key], fine = len(fine), append(fine, entry{o, 1})
+		}
+	}
+	return append(fine, others...)
+}
+
+// columns says what a table of objects shows besides their names, outcomes and remarks.
+type columns struct{ state, evidence bool }
+
+// objects adds a line for each object.
+func (p *page) objects(objects []deploy.Object, with columns) {
+	list := entries(objects, p.width > 0 && len(objects) > mostRows)
+	rows := make([][]span, len(list))
+	for i, e := range list {
+		o := e.object
+		name, state, text := o.ID().String(), "", remark(o)
+		if with.state {
+			state = string(o.State)
+		}
+		if e.count > 1 {
+			name, text = fmt.Sprintf("%s × %d", o.Kind, e.count), o.Note
+		}
+		rows[i] = []span{plain.of(name), plain.of(wordingOf(o.Outcome).done), mark(o).style.of(state), faint.of(text)}
+	}
+	align(rows)
+	for i, e := range list {
+		o, row := e.object, append([]span{mark(e.object)}, rows[i]...)
+		switch whole := o.Note != "" || len(o.DriftBy) > 0 || with.evidence && unready(o); {
+		case whole && p.width > 0 && ansi.StringWidth(p.render(row)) >= p.width:
+			p.line(row[:len(row)-1]...)
+			p.paragraph(indent, row[len(row)-1].text)
+		default:
+			p.clipped(row...)
+		}
+		if with.evidence && unready(o) {
+			p.causes(o)
+			p.details(o.Details)
+		}
+	}
+}

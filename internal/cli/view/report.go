@@ -1,0 +1,150 @@
+package view
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/settle/settle"
+	"github.com/settle/settle/deploy"
+	"github.com/settle/settle/health"
+)
+
+// Verb is what a run set out to do.
+type Verb int
+
+// The verbs.
+const (
+	Apply Verb = iota
+	Plan
+	Rollback
+	Delete
+	Status
+	Wait
+)
+
+// Report is the last word on a run.
+type Report struct {
+	Verb   Verb
+	Result *deploy.Result
+	// Goal is what a wait was for, unless that is readiness.
+	Goal    string
+	Elapsed time.Duration
+	// Failed is set for a run that did not succeed. Problem is what went wrong besides unready objects.
+	Failed, Interrupted bool
+	Problem             string
+	// Brief leaves out the list of objects.
+	Brief bool
+	// Explained is set if the evidence has been shown, and InSight if it is still right above.
+	Explained, InSight bool
+	// Advice says how to go on.
+	Advice []string
+}
+
+// Report writes r: the objects, the cause of a failure, and last the state that the cluster is in.
+func (s *Screen) Report(r Report) error {
+	p := s.page()
+	if !r.Brief {
+		p.listing(r)
+	}
+	// A run that was cut short has no culprit, unless one had failed before.
+	if cutShort := r.Interrupted || r.Problem != ""; r.Failed && r.Verb != Status && !r.InSight && (r.Explained || !cutShort) {
+		p.culprits(r.Result.Objects, !r.Explained)
+	}
+	if r.Interrupted {
+		p.paragraph(failedMark, "Interrupted.")
+	}
+	if r.Problem != "" {
+		p.paragraph(failedMark, r.Problem)
+	}
+	switch back := r.Result.Rollback; {
+	case back != nil && back.Skipped == "":
+		p.rollback(back)
+	case back != nil:
+		p.paragraph(warningMark, join(" ", sentence("Not rolled back: "+back.Skipped), standing(r.Result.Objects)))
+	case r.Failed:
+		p.paragraph(warningMark, r.summary())
+	default:
+		p.paragraph(readyMark, r.summary())
+	}
+	for _, advice := range r.Advice {
+		p.line(plain.of("  " + advice))
+	}
+	_, err := p.buf.WriteTo(s.w)
+	return err
+}
+
+func (p *page) listing(r Report) {
+	objects := r.Result.Objects
+	switch back := r.Result.Rollback; {
+	case r.Verb == Plan:
+		p.plan(objects)
+		return
+	case back != nil && back.Skipped == "":
+		objects = slices.DeleteFunc(slices.Clone(back.Objects), func(o deploy.Object) bool {
+			return o.Outcome == settle.Unchanged && !unready(&o)
+		})
+	}
+	if len(objects) > 0 {
+		p.line()
+		p.objects(objects, columns{state: r.Goal == "", evidence: r.Verb == Status})
+		p.line()
+	}
+}
+
+func (p *page) rollback(back *deploy.Rollback) {
+	target := "what was there before"
+	if back.To > 0 {
+		target = fmt.Sprint("revision ", back.To)
+	}
+	if back.Error == "" {
+		p.paragraph(rollbackMark, join(" ", "Rolled back to "+target+".", standing(back.Objects)))
+		return
+	}
+	p.paragraph(failedMark, "The rollback to "+target+" did not succeed:")
+	p.failure(back.Error, back.Objects)
+	p.paragraph(warningMark, join(" ", "The cluster may hold parts of both versions.", standing(back.Objects)))
+}
+
+func (r Report) summary() string {
+	objects, set := r.Result.Objects, r.Result.Set
+	if set != "" && r.Result.Revision > 0 && r.Verb != Delete {
+		set += fmt.Sprint(", revision ", r.Result.Revision)
+	}
+	took, done := "in "+elapsed(r.Elapsed), tally(objects, false)
+	switch {
+	case r.Verb == Plan && r.Result.Changed():
+		return "Plan: " + tally(objects, true) + ". Nothing was changed."
+	case r.Verb == Plan:
+		return sentence(join(": ", "No changes", tally(objects, true)))
+	case r.Goal != "":
+		return reached(objects, r.Goal)
+	case r.Verb == Status, r.Verb == Wait:
+		return join(": ", set, cmp.Or(standing(objects), "There are no objects."))
+	case r.Failed:
+		return join(" ", sentence(join(": ", "Left unfinished", done)), standing(objects))
+	case r.Verb == Delete && len(objects) == 0:
+		return "There was nothing to delete."
+	case r.Verb == Delete:
+		return fmt.Sprintf("Deleted %s %s: %s.", set, took, done)
+	case !r.Result.Changed():
+		return join(" ", sentence(join(" in ", "Nothing to change", set)), standing(objects))
+	case r.Verb == Rollback:
+		return join(" ", fmt.Sprintf("Rolled back %s, as revision %d, %s: %s.", r.Result.Set, r.Result.Revision, took, done), standing(objects))
+	case set != "":
+		return join(" ", fmt.Sprintf("Applied %s, %s: %s.", set, took, done), standing(objects))
+	}
+	return join(" ", fmt.Sprintf("Applied %s: %s.", took, done), standing(objects))
+}
+
+// reached says how many objects have reached a goal, which a result calls being ready.
+func reached(objects []deploy.Object, goal string) string {
+	n := 0
+	for i := range objects {
+		if objects[i].State == health.Ready {
+			n++
+		}
+	}
+	return fmt.Sprintf("%d of %s reached %q.", n, count(len(objects), "object"), goal)
+}
