@@ -124,9 +124,10 @@ func (r resourceStatus) fieldSign(name words.Phrase, path string, value any, hol
 			flag = truth(have >= want)
 		}
 		message := fmt.Sprintf("%s is %s", path, view.Line(cmp.Or(text, strings.ToLower(flag))))
-		if flag == "True" {
+		switch flag {
+		case "True":
 			return sign{Verdict: verdict(Ready, "Ready", message), weight: w}, true
-		} else if flag == "False" {
+		case "False":
 			return sign{Verdict: verdict(Progressing, "NotReady", message), weight: w}, true
 		}
 	case value == true && name.Sense() >= words.Paused:

@@ -36,7 +36,7 @@ const (
 	ReasonMalformed = "Malformed"
 )
 
-// SkipAnnotation, with the value "false", asks that an object not be awaited.
+// SkipAnnotation asks, with the value "false", that an object not be awaited.
 const SkipAnnotation = "settle.dev/wait"
 
 // Judge gives the verdict on an object. [Of] is one.
@@ -57,7 +57,7 @@ func Of(obj runtime.Object, facts Facts) Verdict {
 	since, deleting := deletion(obj)
 	_, partial := obj.(*metav1.PartialObjectMetadata)
 	switch {
-	case deleting && !(kind == jobKind && expired(obj, since)):
+	case deleting && (kind != jobKind || !expired(obj, since)):
 		return terminating(obj, since)
 	case judge == nil:
 		return verdict(Ready, "Exists", "exists")

@@ -101,7 +101,7 @@ func (e *extractor) reportFlaws(n *yaml.Node, o *Object) bool {
 		if f.node == n {
 			err := errorAt(e.doc.at(n.Line), "%s", f.message)
 			if o != nil {
-				o.blame(err)
+				err = o.blame(err)
 			}
 			e.errs, e.flaws[i].node, found = append(e.errs, err), nil, true
 		}

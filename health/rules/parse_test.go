@@ -28,7 +28,7 @@ func TestParseNamesEveryMistake(t *testing.T) {
 		"- text":                                              {"rules.yaml:1: want a rule"},
 		"- {kind: Widget, current: true}":                     {"no apiVersion"},
 		"- {apiVersion: a.io, current: true}":                 {"not GROUP/VERSION"},
-		head + "  curent: true":                               {":3: unknown field \"curent\": did you mean current?", ":1: the rule has no current"},
+		head + "  currnet: true":                              {":3: unknown field \"currnet\": did you mean current?", ":1: the rule has no current"},
 		head + "  current: statsu.ok":                         {":3: current: unknown name \"statsu\": did you mean status?"},
 		head + "  current: status.a.lower()":                  {"unknown function \"lower\""},
 		head + "  current: 1 + 1":                             {"gives int, want bool"},
