@@ -1,0 +1,45 @@
+package deploy_test
+
+import (
+	"testing"
+
+	"github.com/settle/settle"
+	"github.com/settle/settle/deploy"
+	"github.com/settle/settle/internal/testenv"
+)
+
+func TestAJobRunsAgainOnlyIfItFailedOrChanged(t *testing.T) {
+	for _, set := range []string{"app", ""} {
+		t.Run("set="+set, func(t *testing.T) {
+			s := newSite(t).named(set).with(noRollback)
+			flaky := job("flaky").fate("crash")
+			s.applyFails(flaky)
+			s.row(s.applyFails(flaky).Objects, flaky, settle.Recreated)
+
+			work := job("flaky")
+			s.apply(work)
+			s.rests(work)
+			for _, changed := range []doc{work.image("job:2"), work.image("job:2").label("release", "2")} {
+				s.row(s.apply(changed).Objects, work, settle.Recreated)
+			}
+		})
+	}
+}
+
+func TestAJobThatItsTTLRemovedDoesNotRunAgain(t *testing.T) {
+	s := newSite(t)
+	work := job("work").set("spec.ttlSecondsAfterFinished", 0)
+	s.apply(work)
+	testenv.Eventually(t, "the TTL", func() bool { return s.live(work) == nil })
+	s.rests(work)
+	_, err := s.deployer().Status(t.Context(), deploy.Target{Set: s.set})
+	s.check(err)
+	s.says(s.row(s.applyFails(work.fate("crash")).Objects, work, settle.Created).Message, "exit")
+}
+
+func TestARunningJobIsNotReplacedUnasked(t *testing.T) {
+	s := newSite(t)
+	work := job("work").fate("run-forever")
+	s.with(noWait).apply(work)
+	s.refuses([]doc{job("work")}, "--recreate")
+}

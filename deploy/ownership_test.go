@@ -1,0 +1,121 @@
+package deploy_test
+
+import (
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/settle/settle"
+	"github.com/settle/settle/deploy"
+	"github.com/settle/settle/internal/testenv"
+	"github.com/settle/settle/internal/tree"
+)
+
+func TestDriftIsCorrectedAndAttributed(t *testing.T) {
+	s := newSite(t)
+	web, edited, trimmed, deleted, noted := deployment("web").set("spec.replicas", 1), configMap("edited", "1"), configMap("trimmed", "1"), configMap("deleted", "1"), configMap("noted", "1")
+	docs := []doc{web, edited, trimmed, deleted, noted}
+	s.apply(docs...)
+	s.edit("kubectl-scale", web, `{"spec": {"replicas": 2}}`, "scale")
+	s.edit("kubectl-edit", edited, `{"data": {"key": "2"}}`)
+	s.edit("kubectl-edit", trimmed, `{"data": null}`)
+	s.edit("kubectl-edit", noted, `{"data": {"theirs": "x"}}`)
+	s.remove(deleted)
+
+	result := s.apply(docs...)
+	s.holds(append(docs, noted.set("data.theirs", "x"))...)
+	for want, d := range map[string]doc{"kubectl-scale": web, "kubectl-edit": edited} {
+		if got := s.row(result.Objects, d, settle.Updated).DriftBy; !slices.Equal(got, []string{want}) {
+			t.Errorf("%s drifted by %v, want %s", d.name(), got, want)
+		}
+	}
+	s.says(s.row(result.Objects, trimmed, settle.Updated).Note, "removed")
+	s.says(s.row(result.Objects, deleted, settle.Created).Note, "deleted")
+	s.row(result.Objects, noted, settle.Unchanged)
+}
+
+func TestObjectsOfKubectlAreTakenOver(t *testing.T) {
+	s := newSite(t)
+	web, settings := deployment("web"), configMap("settings", "1")
+	s.create("kubectl-client-side-apply", web.label("old", "x").annotate("kubectl.kubernetes.io/last-applied-configuration", "{}"))
+	s.create("kubectl-client-side-apply", settings.set("data.old", "x"))
+	s.edit("somebody", settings, `{"data": {"theirs": "x"}}`)
+
+	plan := s.plan(web, settings)
+	for path, d := range map[string]doc{"metadata.labels.old": web, "data.old": settings} {
+		if got := s.row(plan.Objects, d, settle.Updated).Changes; !slices.Equal(got, []deploy.Change{{Path: path, Before: "x"}}) {
+			t.Errorf("the plan has %v, want only the removal of %s", got, path)
+		}
+	}
+	s.apply(web, settings)
+	if s.live(web).get("metadata.labels.old") != nil || !tree.Equal(s.live(settings)["data"], tree.Map{"key": "1", "theirs": "x"}) {
+		t.Errorf("got %v and %v", s.live(web)["metadata"], s.live(settings)["data"])
+	}
+	s.rests(web, settings)
+}
+
+func TestObjectsOfOthersAreRefusedUnlessAdopted(t *testing.T) {
+	s := newSite(t)
+	theirs, helm, flux, argo := configMap("theirs", "1"), secret("helm"), configMap("flux", "1"), configMap("argo", "1")
+	s.named("first").apply(theirs)
+	s.create("helm", helm.annotate("meta.helm.sh/release-name", "shop").annotate("meta.helm.sh/release-namespace", "prod"))
+	s.create("kustomize-controller", flux.label("kustomize.toolkit.fluxcd.io/name", "apps").label("kustomize.toolkit.fluxcd.io/namespace", "flux-system"))
+	s.create("argocd-controller", argo.annotate("argocd.argoproj.io/tracking-id", "guestbook:/ConfigMap:x/argo"))
+
+	docs := []doc{theirs, helm.set("data.password", "bmV3LXZhbHVl"), flux, argo}
+	s.refuses(docs, "set "+s.Namespace+"/first", "Helm release prod/shop", "Flux Kustomization flux-system/apps", "Argo CD application guestbook", "--adopt")
+	s.named("").refuses(docs[:1], "--adopt")
+	result := s.with(adopt).apply(docs...)
+	s.says(strings.Join(result.Warnings, "\n"), "owner=helm,name=shop", "flux suspend", "--cascade=false", "changes its values (data.password)")
+	s.rests(docs...)
+	s.named("first").delete()
+	s.holds(docs...)
+}
+
+func TestCreateOnlyProtectsGeneratedValues(t *testing.T) {
+	s := newSite(t)
+	password := secret("db").annotate(deploy.CreateOnlyAnnotation, "true")
+	s.apply(password)
+	s.rests(password.set("data.password", "bmV3LXZhbHVl"))
+	s.holds(password)
+}
+
+func TestReplicasThatAnAutoscalerGovernsAreLeftAlone(t *testing.T) {
+	s := newSite(t)
+	scaler := func(d doc) doc {
+		return object("autoscaling/v2", "HorizontalPodAutoscaler", d.name()).set("spec.maxReplicas", 5).
+			set("spec.scaleTargetRef", tree.Map{"apiVersion": "apps/v1", "kind": "Deployment", "name": d.name()})
+	}
+	inside, outside := deployment("inside").set("spec.replicas", 1), deployment("outside").set("spec.replicas", 3)
+	s.apply(inside, scaler(inside), outside)
+	s.create("somebody", scaler(outside))
+	s.edit("kube-controller-manager", inside, `{"spec": {"replicas": 2}}`, "scale")
+
+	s.rests(inside, scaler(inside), outside)
+	s.apply(inside.image("app:2"), scaler(inside), outside.set("spec.replicas", nil))
+	s.holds(inside.image("app:2").set("spec.replicas", 2), outside)
+}
+
+func TestAggregatedRulesAreNoDrift(t *testing.T) {
+	s := newSite(t)
+	role := object("rbac.authorization.k8s.io/v1", "ClusterRole", s.Namespace).set("rules", []any{}).
+		set("aggregationRule.clusterRoleSelectors", []any{tree.Map{"matchLabels": tree.Map{"rbac.authorization.k8s.io/aggregate-to-view": "true"}}})
+	s.apply(role)
+	testenv.Eventually(t, "the aggregation", func() bool { return len(tree.Maps(s.live(role), "rules")) > 0 })
+	s.rests(role)
+}
+
+func TestAnEditorCanDeployInTheirNamespace(t *testing.T) {
+	s := newSite(t)
+	s.named("definitions").apply(s.definition(false), object("storage.k8s.io/v1", "StorageClass", s.Namespace).set("provisioner", "x").set("volumeBindingMode", "WaitForFirstConsumer"))
+	s.Env = s.As(t, "edit")
+	web, db, lazy := deployment("web"), statefulSet("db").claiming(claim("data", "1Gi")), claim("lazy", "1Gi").set("spec.storageClassName", s.Namespace)
+	s.apply(web, db, lazy, configMap("old", "1"))
+	db = db.claiming(claim("data", "2Gi"))
+	s.apply(web, db, lazy)
+	s.applyFails(web.broken(), db, lazy)
+	s.rests(web, db, lazy)
+	s.refuses([]doc{web, db, namespace(s.Namespace)}, "no permission", "namespaces")
+	s.delete()
+	s.lacks(web, db)
+}
