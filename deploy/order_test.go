@@ -93,3 +93,10 @@ func TestAMemberThatIsDeletedMeanwhileFailsTheRun(t *testing.T) {
 		s.says(end.err.Error(), "ConfigMap", "deleted")
 	}
 }
+
+func TestANewQuotaDoesNotRefuseWhatFollowsIt(t *testing.T) {
+	s := newSite(t)
+	settings := configMap("settings", "1")
+	s.apply(object("v1", "ResourceQuota", "quota").set("spec.hard.configmaps", "10"), settings)
+	s.holds(settings)
+}

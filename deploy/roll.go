@@ -71,7 +71,8 @@ func (ro *roller) applyAll(ctx context.Context) {
 
 // again reports whether a request is worth repeating, and if so says why the run is held up.
 func (ro *roller) again(s *step, err error) bool {
-	if !retry.Transient(err) {
+	// A new quota refuses all that it covers until its controller has counted.
+	if !retry.Transient(err) && !strings.Contains(err.Error(), "status unknown for quota") {
 		return false
 	}
 	if s.failures++; s.failures > 3 {

@@ -2,6 +2,7 @@ package health
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/settle/settle/health/internal/view"
 )
@@ -9,7 +10,8 @@ import (
 // The names under which operators count replicas. Of each, the first that is present is read.
 var (
 	specCounts      = []string{"replicas", "instances"}
-	desiredCounts   = []string{"desiredReplicas", "desiredNumberScheduled", "expectedNodes", "replicas", "instances"}
+	goalCounts      = []string{"desiredReplicas", "desiredNumberScheduled", "expectedNodes"}
+	desiredCounts   = slices.Concat(goalCounts, specCounts)
 	totalCounts     = []string{"replicas", "currentNumberScheduled"}
 	updatedCounts   = []string{"updatedReplicas", "upToDateReplicas", "updatedNumberScheduled"}
 	availableCounts = []string{"availableReplicas", "readyReplicas", "numberAvailable", "numberReady", "readyInstances", "availableNodes", "updatedAvailableReplicas"}
@@ -38,7 +40,12 @@ func (r resourceStatus) replicaSigns() (*Counts, []sign) {
 	updated, hasUpdated := firstCount(r.Fields, updatedCounts)
 	total, _ := firstCount(r.Fields, totalCounts)
 	unavailable, _ := firstCount(r.Fields, []string{"unavailableReplicas"})
-	if r.task || !hasAvailable && !hasUpdated && unavailable == 0 || !sized && desired == 0 && unavailable == 0 {
+	silent := !hasAvailable && !hasUpdated && unavailable == 0
+	if expected, _ := firstCount(r.Fields, goalCounts); silent && expected > 0 && !r.task {
+		// A count of zero is usually left out.
+		return nil, []sign{{Verdict: verdict(Progressing, "Unavailable", fmt.Sprintf("0 of %d available", expected)), weight: hint}}
+	}
+	if r.task || silent || !sized && desired == 0 && unavailable == 0 {
 		return nil, nil
 	}
 	if !hasAvailable && r.Has("unavailableReplicas") {

@@ -30,9 +30,13 @@
   current: *route
 
 # A Rollout's conditions lag behind its phase. Old versions have no phase.
+# Its pod template may be in another object, which has a generation of its own.
 - apiVersion: argoproj.io/v1alpha1
   kind: Rollout
   suspended: spec.?paused.orValue(false) || size(status.?pauseConditions.orValue([])) > 0
+  inProgress: >-
+    has(spec.workloadRef) && status.?workloadObservedGeneration.orValue('') !=
+      metadata.?annotations[?'rollout.argoproj.io/workload-generation'].orValue('')
   failed: >-
     status.?phase.orValue('') == 'Degraded' || status.conditions.exists(c,
       c.type == 'InvalidSpec' || c.reason in ['RolloutAborted', 'ProgressDeadlineExceeded'])
