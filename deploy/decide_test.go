@@ -1,6 +1,7 @@
 package deploy
 
 import (
+	"flag"
 	"slices"
 	"testing"
 
@@ -13,6 +14,9 @@ import (
 	"github.com/settle/settle/internal/kinds"
 	"github.com/settle/settle/internal/tree"
 )
+
+// The properties are seeded. -rapid.seed=0 tries new cases.
+func init() { _, _ = flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "2000") }
 
 const testSet = "applyset-test-v1"
 

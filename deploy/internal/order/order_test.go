@@ -1,6 +1,7 @@
 package order_test
 
 import (
+	"flag"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,6 +13,9 @@ import (
 	"github.com/settle/settle/deploy/internal/order"
 	"github.com/settle/settle/internal/tree"
 )
+
+// The properties are seeded. -rapid.seed=0 tries new cases.
+func init() { _, _ = flag.Set("rapid.seed", "1"), flag.Set("rapid.checks", "2000") }
 
 const (
 	dependsOn = "config.kubernetes.io/depends-on"
