@@ -69,13 +69,14 @@ func (r *run) createOwnNamespace(ctx context.Context, p *plan, s *step) error {
 	})
 }
 
-// acquire takes the lock, and reports whether the record has changed since it was read.
+// acquire takes the lock, and reports whether another run may have written since the plan was made.
 func (r *run) acquire(ctx context.Context) (changed bool, err error) {
 	ctx, cancel := context.WithTimeout(ctx, r.Timeout)
 	defer cancel()
 	r.lock, err = lock.Request{
 		Leases: r.cluster.Typed.CoordinationV1().Leases(r.Namespace), Name: r.store.ObjectName(), Holder: r.Holder, Duration: r.LeaseDuration,
 		Waiting: func(holder string) {
+			changed = true
 			r.report.obstacle("waiting for the lock of set %s, which %s holds", r.store.Set, holder)
 		},
 	}.Acquire(ctx)
@@ -89,7 +90,9 @@ func (r *run) acquire(ctx context.Context) (changed bool, err error) {
 	}
 	known := r.record
 	err = r.load(ctx)
-	return r.record != known, r.refusedUnlessWritten(err)
+	// A run that was killed has written objects without changing the record again.
+	latest := r.record.Latest()
+	return changed || r.record != known || latest != nil && latest.Status == record.Pending, r.refusedUnlessWritten(err)
 }
 
 // guard returns a context that ends if the lock is lost.

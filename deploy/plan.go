@@ -81,6 +81,9 @@ func (r *run) plan(ctx context.Context, objects []manifest.Object) (*plan, error
 	if err := r.want(ctx, p, objects); err != nil {
 		return nil, err
 	}
+	if len(p.steps) == 0 && p.err() == nil {
+		return nil, errors.New("there are no objects to apply, only hooks that are never applied")
+	}
 	return p, r.complete(ctx, p)
 }
 

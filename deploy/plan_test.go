@@ -105,6 +105,7 @@ func TestEmptyInputAndBadNamesAreRefused(t *testing.T) {
 	s := newSite(t)
 	s.apply(configMap("a", "1"))
 	s.refuses(nil, "no objects")
+	s.refuses([]doc{job("test").annotate("helm.sh/hook", "test")}, "no objects")
 	s.named("Not_A_Name").refuses([]doc{configMap("a", "1")}, "name of a set")
 	s.with(func(o *deploy.Options) { o.OnlyNamespace = true }).refuses([]doc{configMap("a", "1").in("default")}, "contradicts")
 }

@@ -49,6 +49,19 @@ func TestAKilledHolderIsOutwaitedWhateverItsClockSaid(t *testing.T) {
 	s.awaitEvent("ghost")
 }
 
+func TestWhatAHolderWroteBeforeItDiedIsNotOverlooked(t *testing.T) {
+	s := newSite(t)
+	kept := configMap("kept", "1")
+	s.apply(kept)
+	s.create("ghost", lease.set("spec.holderIdentity", "ghost").set("spec.leaseDurationSeconds", 3600))
+	done := s.start(t.Context(), kept, configMap("added", "1"))
+	s.awaitEvent("ghost")
+	s.edit("ghost", kept, `{"data": {"key": "2"}}`)
+	s.remove(lease)
+	s.check((<-done).err)
+	s.holds(kept)
+}
+
 func TestARunThatLosesTheLockStopsWriting(t *testing.T) {
 	s := newSite(t).with(func(o *deploy.Options) { o.LeaseDuration = 5 * time.Second })
 	s.apply(configMap("a", "1"))
