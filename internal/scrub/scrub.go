@@ -55,21 +55,36 @@ type Secrets struct{ values []string }
 
 // Add makes s hide the values of a Secret, plain and encoded.
 func (s *Secrets) Add(secret tree.Map) {
-	for _, field := range []string{"data", "stringData"} {
-		for _, value := range tree.At[tree.Map](secret, field) {
-			text := fmt.Sprint(value)
-			s.add(text)
-			if decoded, err := base64.StdEncoding.DecodeString(text); err == nil {
-				s.add(string(decoded))
-			}
+	s.addAll(secret["data"])
+	s.addAll(secret["stringData"])
+}
+
+// addAll takes any shape, since it is mistakes that get quoted.
+func (s *Secrets) addAll(value any) {
+	switch value := value.(type) {
+	case nil:
+	case tree.Map:
+		for _, inner := range value {
+			s.addAll(inner)
+		}
+	case []any:
+		for _, inner := range value {
+			s.addAll(inner)
+		}
+	default:
+		text := fmt.Sprint(value)
+		s.add(text)
+		s.add(base64.StdEncoding.EncodeToString([]byte(text)))
+		if decoded, err := base64.StdEncoding.DecodeString(text); err == nil {
+			s.add(string(decoded))
 		}
 	}
 }
 
 func (s *Secrets) add(value string) {
 	// Logs come line by line, and error messages quote.
-	quoted := strconv.Quote(value)
-	for _, form := range slices.Compact(append(strings.Split(value, "\n"), quoted[1:len(quoted)-1])) {
+	escaped := strconv.Quote(value)
+	for _, form := range slices.Compact(append(strings.Split(value, "\n"), escaped[1:len(escaped)-1])) {
 		if form = strings.TrimSpace(form); len(form) >= shortest {
 			s.values = append(s.values, form)
 		}
@@ -91,8 +106,9 @@ func (s *Secrets) Hide(text string) string {
 	return text
 }
 
-// quotedValue matches how the server quotes a value of the wrong type.
-var quotedValue = regexp.MustCompile(`got (?:&|map\[|\[).*`)
+// quoted matches how the server quotes a value of the wrong type, and a whole
+// patched object, which holds stored values that the sender may never have seen.
+var quoted = regexp.MustCompile(`(got )(?:&|map\[|\[).*|(Invalid value: )"(?:\{|\[|map\[)(?:[^"\\]|\\.)*"`)
 
 // Refusal returns the server's refusal of a write to secret, with the same
 // status but without the values.
@@ -103,7 +119,7 @@ func Refusal(err error, secret tree.Map) error {
 	}
 	var s Secrets
 	s.Add(secret)
-	hide := func(text string) string { return s.Hide(quotedValue.ReplaceAllString(text, "got "+Hidden)) }
+	hide := func(text string) string { return s.Hide(quoted.ReplaceAllString(text, "${1}${2}"+Hidden)) }
 	status := *refusal.ErrStatus.DeepCopy()
 	status.Message = hide(status.Message)
 	if status.Details != nil {
