@@ -85,6 +85,7 @@ func (a *application[T]) attempt(ctx context.Context, first bool) (Result[T], er
 	if err := a.look(ctx, first); err != nil {
 		return Result[T]{}, err
 	}
+	a.intent.Complete = a.stored != nil && a.object.GetUID() != "" // fakes assign no UID, and may hide managedFields
 	if result, ok := a.settled(); ok {
 		a.remember(a.stored, result.Skipped) // a cache may lack the managedFields that proved it
 		return result, nil
@@ -106,6 +107,9 @@ func (a *application[T]) look(ctx context.Context, first bool) error {
 		obj, ok := a.live.(T)
 		if !ok {
 			return fmt.Errorf("the assumed object is a %T, not a %T", a.live, obj)
+		}
+		if a.isNamesake(obj) {
+			return ErrReplaced
 		}
 		return a.see(obj)
 	}
@@ -159,6 +163,11 @@ func (a *application[T]) writeBody(ctx context.Context, body tree.Map) (Result[T
 	switch {
 	case a.stored != nil && apierrors.IsInvalid(err):
 		return a.refused(ctx, body, err)
+	case apierrors.IsInvalid(err):
+		// The object may exist after all, and the fault be an immutable field.
+		if _, readErr := a.read(ctx); readErr == nil {
+			err = lostRace{err}
+		}
 	case a.stored == nil && a.needsCreate(err):
 		reply, err = a.createFrom(ctx, body, a.dryRun)
 	}

@@ -9,6 +9,8 @@ import (
 
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/types"
+
+	"github.com/settle/settle/internal/kinds"
 )
 
 // Operation is one finished call of a verb.
@@ -63,6 +65,8 @@ type call[T Object] struct {
 	gvkErr   error
 	started  time.Time
 	requests int
+	// doubt is about the latest write.
+	doubt doubt
 }
 
 // run does for a verb what all have in common: it checks the object, words the error and reports the operation.
@@ -97,6 +101,16 @@ func (c *Client[T]) run(ctx context.Context, v verb, obj T, s settings, do func(
 
 func (c *call[T]) id() ID {
 	return ID{Group: c.gvk.Group, Kind: c.gvk.Kind, Namespace: c.key.Namespace, Name: c.key.Name}
+}
+
+// learnKind completes the call's kind, for a caller who gave only a name.
+func (c *call[T]) learnKind(stored T) {
+	if c.gvkErr == nil {
+		return
+	}
+	if gvk, err := kinds.GVK(stored); err == nil {
+		c.gvk, c.gvkErr = gvk, nil
+	}
 }
 
 // isNamesake reports whether obj is not the object that the call is about.

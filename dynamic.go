@@ -2,9 +2,11 @@ package settle
 
 import (
 	"context"
+	"strings"
 
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/client-go/dynamic"
 )
 
@@ -24,6 +26,15 @@ func (d dynamicAPI) Get(ctx context.Context, name string, opts metav1.GetOptions
 
 func (d dynamicAPI) Create(ctx context.Context, obj *unstructured.Unstructured, opts metav1.CreateOptions) (*unstructured.Unstructured, error) {
 	return d.ResourceInterface.Create(ctx, obj, opts)
+}
+
+// Patch makes an apply a merge for the dynamic fake, which can apply only to Go structs.
+func (d dynamicAPI) Patch(ctx context.Context, name string, kind types.PatchType, data []byte, opts metav1.PatchOptions, subresources ...string) (*unstructured.Unstructured, error) {
+	reply, err := d.ResourceInterface.Patch(ctx, name, kind, data, opts, subresources...)
+	if err != nil && kind == types.ApplyPatchType && strings.HasPrefix(err.Error(), "unable to find api field in struct Unstructured") {
+		return d.ResourceInterface.Patch(ctx, name, types.MergePatchType, data, opts, subresources...)
+	}
+	return reply, err
 }
 
 func (d dynamicAPI) Delete(ctx context.Context, name string, opts metav1.DeleteOptions) error {

@@ -3,7 +3,6 @@ package settle
 import (
 	"context"
 	"errors"
-	"fmt"
 	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -17,6 +16,7 @@ import (
 	"github.com/settle/settle/internal/tree"
 )
 
+// errNoStatus is no NotFound, which callers would take for a deletion and ignore.
 var errNoStatus = errors.New("its kind has no status subresource, so use Update")
 
 // edit is a change from one version of an object, in the fields that the verb can write.
@@ -27,6 +27,7 @@ type edit struct {
 }
 
 func (c *call[T]) newEdit(base, changed T) (e edit, err error) {
+	c.learnKind(base)
 	e.base = base
 	if e.before, err = c.editable(base); err == nil {
 		e.after, err = c.editable(changed)
@@ -116,7 +117,7 @@ func (c *call[T]) store(ctx context.Context, e edit) (Result[T], error) {
 			return c.resultOf(e, reply)
 		}
 		noStatus := status && apierrors.IsNotFound(err)
-		if !noStatus && (p.Type != types.JSONPatchType || !pathMissing(err)) {
+		if !noStatus && (p.Type != types.JSONPatchType || !c.pathMissing(err)) {
 			break
 		}
 		// The server looks at a patch's paths before it looks at its version.
@@ -127,7 +128,7 @@ func (c *call[T]) store(ctx context.Context, e edit) (Result[T], error) {
 		case live.GetResourceVersion() != e.base.GetResourceVersion():
 			return Result[T]{}, c.conflict("the object has been modified")
 		case noStatus:
-			return Result[T]{}, fmt.Errorf("%w: %w", errNoStatus, apierrors.NewNotFound(c.resource(), c.key.Name+"/status"))
+			return Result[T]{}, errNoStatus
 		}
 	}
 	return Result[T]{}, err
@@ -135,10 +136,10 @@ func (c *call[T]) store(ctx context.Context, e edit) (Result[T], error) {
 
 // pathMissing reports whether a JSON patch could not be applied. The server
 // says only that it is invalid, and fakes pass on their library's error.
-func pathMissing(err error) bool {
+func (c *call[T]) pathMissing(err error) bool {
 	refusal, ok := errors.AsType[*apierrors.StatusError](err)
 	if !ok {
-		return !replyLost(err, true) && !errors.Is(err, ErrReplaced)
+		return !c.doubt.replyLost && !errors.Is(err, ErrReplaced)
 	}
 	details := refusal.Status().Details
 	return apierrors.IsInvalid(err) && (details == nil || len(details.Causes) == 0)
@@ -153,9 +154,6 @@ func (c *call[T]) conflict(why string) error {
 }
 
 func (c *call[T]) resultOf(e edit, reply T) (Result[T], error) {
-	if isNil(reply) {
-		return Result[T]{}, errors.New("the client returned neither an object nor an error")
-	}
 	stored, err := c.learn(e, reply)
 	result := Result[T]{Object: reply, Outcome: Unchanged}
 	// The version stands still in a dry run, and in client-go's fakes.

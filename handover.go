@@ -84,9 +84,8 @@ func (a *application[T]) rehearseHandover(ctx context.Context) (Result[T], error
 	if s != nil {
 		predicted = tree.With(tree.With(predicted, s.Leftover, nil), s.Field, s.Value)
 	}
-	result.Outcome = Updated
-	if tree.Equal(tree.Untyped(tree.Content(predicted)), tree.Untyped(tree.Content(a.stored))) {
-		result.Outcome = Unchanged
+	if result.Outcome != Unchanged || !tree.Equal(managed.Extract(predicted, taken), managed.Extract(a.stored, taken)) {
+		result.Outcome = Updated
 	}
 	result.Object, err = decode[T](predicted)
 	return result, err

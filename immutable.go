@@ -7,6 +7,7 @@ import (
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/settle/settle/health"
 	"github.com/settle/settle/internal/immutable"
 	"github.com/settle/settle/internal/kinds"
 	"github.com/settle/settle/internal/managed"
@@ -25,7 +26,7 @@ func (a *application[T]) refused(ctx context.Context, body tree.Map, refusal err
 		return Result[T]{}, refusal
 	}
 	probeErr := a.probe(ctx)
-	if !suspicion.Confirmed(probeErr) {
+	if !suspicion.Confirmed(probeErr) || a.clashes(ctx, suspicion, body) {
 		return Result[T]{}, refusal
 	}
 	pinned, fields := a.narrow(ctx, suspicion, body, owned)
@@ -77,6 +78,18 @@ func (a *application[T]) narrow(ctx context.Context, s immutable.Suspicion, body
 		}
 	}
 	return refused, differing
+}
+
+// clashes reports whether the fault is an ordinary one between body and the
+// fields of others, which a probe of body alone cannot show.
+func (a *application[T]) clashes(ctx context.Context, s immutable.Suspicion, body tree.Map) bool {
+	gk := a.gvk.GroupKind()
+	if s.Worded && health.BuiltIn(gk) {
+		return false
+	}
+	merged := tree.Overlay(managed.Reset(a.stored, managed.AppliedBy(a.stored, a.manager), body), body)
+	_, err := a.createFrom(ctx, kinds.WithoutHeld(gk, tree.Content(merged), a.stored), true)
+	return s.Recurs(err)
 }
 
 // probe returns nil if the server would accept the wanted object as a new one.

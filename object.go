@@ -1,6 +1,7 @@
 package settle
 
 import (
+	"cmp"
 	"reflect"
 
 	"k8s.io/apimachinery/pkg/runtime"
@@ -12,7 +13,7 @@ import (
 	"github.com/settle/settle/internal/tree"
 )
 
-func isNil(obj runtime.Object) bool {
+func isNil(obj any) bool {
 	v := reflect.ValueOf(obj)
 	return !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil()
 }
@@ -62,19 +63,22 @@ func goKind(obj Object) string {
 	return reflect.Indirect(reflect.ValueOf(obj)).Type().Name()
 }
 
+// kindTeller is a generated fake, or the client of package ctrl.
+type kindTeller interface {
+	Kind() schema.GroupVersionKind
+}
+
 // kindOf also knows the kinds of generated clientsets that have a scheme of their own.
 func kindOf[T Object](obj T, api API[T], typers []runtime.ObjectTyper) (schema.GroupVersionKind, error) {
 	gvk, err := kinds.GVK(obj, typers...)
-	if err == nil || !isTyped(obj) {
+	if err == nil {
 		return gvk, err
 	}
 	switch api := api.(type) {
-	case interface {
-		Kind() schema.GroupVersionKind
-	}:
+	case kindTeller:
 		return api.Kind(), nil
 	case interface{ GetClient() rest.Interface }:
 		return api.GetClient().APIVersion().WithKind(goKind(obj)), nil
 	}
-	return schema.GroupVersionKind{Kind: goKind(obj)}, err
+	return schema.GroupVersionKind{Kind: cmp.Or(gvk.Kind, goKind(obj))}, err
 }

@@ -28,8 +28,8 @@ func AddOwner(obj metav1.Object, owner Object, schemes ...runtime.ObjectTyper) e
 }
 
 func setOwner(obj metav1.Object, owner Object, controls bool, schemes []runtime.ObjectTyper) error {
-	if isNil(owner) {
-		return errors.New("set an owner: the owner is nil")
+	if isNil(obj) || isNil(owner) {
+		return errors.New("set an owner: the object or the owner is nil")
 	}
 	gvk, err := kinds.GVK(owner, schemes...)
 	same := func(ref metav1.OwnerReference) bool {

@@ -27,13 +27,13 @@ func (c *Client[T]) Patch(ctx context.Context, current, modified T, opts ...Patc
 		if err != nil {
 			return Result[T]{}, err
 		}
-		if op.needless(e) {
-			return Result[T]{Object: clone(current), Outcome: Unchanged}, nil
-		}
-		if current.GetResourceVersion() == "" {
-			if e.base, err = op.agreeing(ctx, e); err != nil {
+		if current.GetResourceVersion() == "" && !op.needless(e) {
+			if e, err = op.rebased(ctx, e); err != nil {
 				return Result[T]{}, err
 			}
+		}
+		if op.needless(e) {
+			return Result[T]{Object: clone(e.base.(T)), Outcome: Unchanged}, nil
 		}
 		result, err := op.store(ctx, e)
 		if apierrors.IsConflict(err) && op.uid != "" {
@@ -45,15 +45,20 @@ func (c *Client[T]) Patch(ctx context.Context, current, modified T, opts ...Patc
 	})
 }
 
-// agreeing reads the object, which must hold e's old values in the fields that e changes.
-func (c *call[T]) agreeing(ctx context.Context, e edit) (T, error) {
+// rebased returns e as an edit of the stored object, in which nobody may have
+// given other values to the fields that e changes.
+func (c *call[T]) rebased(ctx context.Context, e edit) (edit, error) {
 	live, err := c.read(ctx)
 	if err != nil {
-		return live, err
+		return e, err
 	}
 	stored, err := c.editable(live)
-	if err == nil && tree.Overlap(e.before, e.after, stored) {
-		err = c.conflict("the fields to change no longer have the values that current shows")
+	if err != nil {
+		return e, err
 	}
-	return live, err
+	after, ok := tree.Rebase(e.before, e.after, stored)
+	if !ok {
+		return e, c.conflict("the fields to change no longer have the values that current shows")
+	}
+	return edit{base: live, before: stored, after: after}, nil
 }

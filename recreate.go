@@ -2,8 +2,11 @@ package settle
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
 	"github.com/settle/settle/internal/retry"
 	"github.com/settle/settle/internal/tree"
@@ -29,7 +32,9 @@ func (a *application[T]) notReplaceable(fields []tree.Path, cause error) error {
 func (a *application[T]) replace(ctx context.Context) (Result[T], error) {
 	body := a.replacement()
 	a.uid = a.object.GetUID()
-	if err := a.remove(ctx); err != nil && !isGone(err) {
+	// A passing fault must not leave the object deleted, and each step can be repeated.
+	a.retryOn, a.backoff = retry.Transient, nil
+	if err := a.removeOld(ctx); err != nil {
 		return Result[T]{}, fmt.Errorf("delete it to recreate it: %w", err)
 	}
 	if a.dryRun {
@@ -39,13 +44,13 @@ func (a *application[T]) replace(ctx context.Context) (Result[T], error) {
 		obj, err := decode[T](tree.With(body, tree.Path{"metadata", "name"}, a.key.Name))
 		return Result[T]{Object: obj, Outcome: Recreated}, err
 	}
-	if err := a.awaitGone(ctx); err != nil {
+	if err := a.outlastOld(ctx); err != nil {
 		return Result[T]{}, fmt.Errorf("deleted it, but could not create it again: %w", err)
 	}
-	// The old object is gone, so neither a cancellation nor a passing fault may stop this now.
+	// The old object is gone, so not even a cancellation may stop this now.
 	ctx, cancel := bounded(context.WithoutCancel(ctx))
 	defer cancel()
-	a.uid, a.retryOn, a.backoff = "", retry.Transient, nil
+	a.uid = ""
 	result, err := a.persist(ctx, func(bool) (Result[T], error) {
 		reply, err := a.send(ctx, body, false)
 		if err != nil {
@@ -58,4 +63,40 @@ func (a *application[T]) replace(ctx context.Context) (Result[T], error) {
 	}
 	result.Outcome = Recreated
 	return result, nil
+}
+
+// removeOld deletes the stored object. A cancellation counts only before the
+// request goes out, since it would hide whether the object needs creating.
+func (a *application[T]) removeOld(ctx context.Context) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	ctx, cancel := bounded(context.WithoutCancel(ctx))
+	defer cancel()
+	_, err := a.persist(ctx, func(bool) (Result[T], error) { return Result[T]{}, a.remove(ctx) })
+	if apierrors.IsNotFound(err) {
+		return nil
+	}
+	return err
+}
+
+// outlastOld waits until the deleted object is gone. Where it cannot watch it
+// polls, as giving up would leave no object at all.
+func (a *application[T]) outlastOld(ctx context.Context) error {
+	err := a.awaitGone(ctx)
+	for pause := (retry.Pause{}); err != nil; {
+		ended := pause.Wait(ctx, nil)
+		lookCtx, cancel := context.WithTimeout(context.WithoutCancel(ctx), lastLook)
+		_, readErr := a.read(lookCtx)
+		cancel()
+		switch {
+		case isGone(readErr):
+			return nil
+		case ended != nil && !errors.Is(err, ended):
+			return fmt.Errorf("%w: %w", err, ended)
+		case ended != nil, readErr != nil && !retry.Transient(readErr):
+			return err
+		}
+	}
+	return nil
 }

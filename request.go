@@ -22,19 +22,19 @@ import (
 func (c *call[T]) read(ctx context.Context) (T, error) {
 	c.requests++
 	obj, err := c.api.Get(ctx, c.key.Name, metav1.GetOptions{})
-	if err == nil && c.isNamesake(obj) {
-		err = ErrReplaced
+	if err == nil {
+		if c.learnKind(obj); c.isNamesake(obj) {
+			err = ErrReplaced
+		}
 	}
 	return obj, c.explain(err, nil)
 }
 
 // create sends obj. Its content is for keeping Secret values out of the error.
 func (c *call[T]) create(ctx context.Context, obj T, content tree.Map, dryRun bool) (T, error) {
-	c.requests++
-	reply, err := c.api.Create(ctx, obj, metav1.CreateOptions{DryRun: dryRunFlag(dryRun), FieldManager: c.manager})
-	if err == nil && !dryRun {
-		c.client.past.wrote(c.key, reply)
-	}
+	reply, err := c.traced(ctx, dryRun, func(ctx context.Context) (T, error) {
+		return c.api.Create(ctx, obj, metav1.CreateOptions{DryRun: dryRunFlag(dryRun), FieldManager: c.manager})
+	})
 	return reply, c.scrub(err, content)
 }
 
@@ -56,11 +56,9 @@ func (c *call[T]) patch(ctx context.Context, r patchRequest) (T, error) {
 	if r.status {
 		subresources = []string{"status"}
 	}
-	c.requests++
-	reply, err := c.api.Patch(ctx, c.key.Name, r.kind, r.data, opts, subresources...)
-	if err == nil && !r.dryRun {
-		c.client.past.wrote(c.key, reply)
-	}
+	reply, err := c.traced(ctx, r.dryRun, func(ctx context.Context) (T, error) {
+		return c.api.Patch(ctx, c.key.Name, r.kind, r.data, opts, subresources...)
+	})
 	return reply, c.explain(err, r.content)
 }
 
@@ -100,7 +98,10 @@ func (c *call[T]) explain(err error, content tree.Map) error {
 		return ErrReplaced
 	case status.Code == http.StatusInternalServerError && strings.Contains(status.Message, "failed to create typed patch object"):
 		// It is bad input, which nobody should retry. The part in brackets names the object again.
-		_, cause, _ := strings.Cut(status.Message, "): ")
+		cause := status.Message
+		if _, rest, found := strings.Cut(cause, "): "); found {
+			cause = rest
+		}
 		err = apierrors.NewBadRequest(strings.TrimSpace("the object does not fit its schema: " + cause))
 	}
 	return c.scrub(err, content)

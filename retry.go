@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"strings"
 	"time"
 
 	"k8s.io/apimachinery/pkg/util/wait"
@@ -53,6 +54,11 @@ type lostRace struct{ error }
 
 func (e lostRace) Unwrap() error { return e.error }
 
+func isLostRace(err error) bool {
+	_, raced := errors.AsType[lostRace](err)
+	return raced
+}
+
 // persist calls attempt until it succeeds, fails for good, or runs out of attempts or time.
 func (c *call[T]) persist(ctx context.Context, attempt func(first bool) (Result[T], error)) (Result[T], error) {
 	next, most := (&retry.Pause{Cap: longestPause}).Next, 0
@@ -73,9 +79,13 @@ func (c *call[T]) persist(ctx context.Context, attempt func(first bool) (Result[
 		switch {
 		case raced:
 			last = race.error
+		case errors.Is(err, errRecreate), errors.Is(err, errUndecided), errors.Is(err, ErrReplaced):
+			return result, err
 		case last != nil && ctx.Err() != nil: // the attempt was cut short
 			return result, gaveUp(n, fmt.Errorf("%w; then: %w", last, err))
-		case c.retryOn != nil && c.retryOn(err) && !errors.Is(err, errUndecided):
+		case last != nil && throttledPastDeadline(err):
+			return result, gaveUp(n, fmt.Errorf("%w; then: %w: %w", last, err, context.DeadlineExceeded))
+		case c.retryOn != nil && c.retryOn(err):
 			last = err
 		default:
 			return result, err
@@ -87,6 +97,12 @@ func (c *call[T]) persist(ctx context.Context, attempt func(first bool) (Result[
 			return result, gaveUp(n, fmt.Errorf("%w: %w", last, err))
 		}
 	}
+}
+
+// throttledPastDeadline reports whether client-go's rate limiter held a request
+// back for lack of time. It says so before the context ends, and in words only.
+func throttledPastDeadline(err error) bool {
+	return strings.Contains(err.Error(), "would exceed context deadline")
 }
 
 func gaveUp(attempts int, cause error) error {

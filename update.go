@@ -24,6 +24,9 @@ func ReadFirst() UpdateOption { return option(func(s *settings) { s.readFirst = 
 // change may run many times, and should have no other effect. Calls for the
 // same object take turns, and each builds on the reply to the one before.
 //
+// If the reply to a write is lost, the error is [ErrUncertain]. Even under
+// [RetryOn], the change is never made twice.
+//
 // Fields that T does not know stay as they are. Edits made to obj before the
 // call are not stored, and neither is status: see [Client.UpdateStatus].
 // It needs the get and patch permissions.
@@ -74,11 +77,8 @@ type updater[T Object] struct {
 
 func (u *updater[T]) attempt(ctx context.Context, first bool) (Result[T], error) {
 	if first && !u.readFirst {
-		if base, found, confirm := u.atHand(ctx); found {
-			result, err := u.revise(ctx, base)
-			if !confirm || err != nil || result.Outcome != Unchanged || u.requests > 0 {
-				return result, err
-			}
+		if result, decided, err := u.withoutRead(ctx); decided {
+			return result, err
 		}
 	}
 	base, err := u.read(ctx)
@@ -98,24 +98,39 @@ func (u *updater[T]) attempt(ctx context.Context, first bool) (Result[T], error)
 	return Result[T]{}, err
 }
 
-// atHand returns the latest version that costs no request. It may be an old
-// reply that the caller has never seen. That is a fine base for a write, which
-// the server checks, but "nothing to change" is then left to confirm.
-func (u *updater[T]) atHand(ctx context.Context) (base T, found, confirm bool) {
+// withoutRead makes the change on the latest version that costs no request.
+func (u *updater[T]) withoutRead(ctx context.Context) (result Result[T], decided bool, err error) {
 	inHand := u.verb != verbCreateOrPatch && u.given.GetResourceVersion() != ""
 	last, replied := u.client.past.replies.Get(u.key)
-	replied = replied && !u.isNamesake(last.object)
-	whileQueued := replied && last.at.After(u.started)
+	replied = replied && !u.isNamesake(last.object) && (!inHand || track.Older(u.given, last.object))
 	switch {
-	case inHand && replied && track.Older(u.given, last.object):
-		return last.object, true, !whileQueued
+	case replied && last.at.After(u.started): // it came while this call stood in line
+		result, err = u.revise(ctx, last.object)
+		return result, true, err
+	case replied && inHand:
+		// An old reply is a fine base for a write, which the server checks. But the
+		// caller has never seen it, so alone it cannot show that nothing is to be done.
+		result, err = u.revise(ctx, last.object)
+		return result, err != nil || u.requests > 0 || u.leavesAlone(u.given), err
 	case inHand:
-		return u.given, true, false
-	case whileQueued:
-		return last.object, true, false
+		result, err = u.revise(ctx, u.given)
+		return result, true, err
 	}
-	base, found = u.cached(ctx)
-	return base, found, false
+	if base, found := u.cached(ctx); found {
+		result, err = u.revise(ctx, base)
+		return result, !isLostRace(err), err // a stale cache does not use up an attempt
+	}
+	return result, false, nil
+}
+
+// leavesAlone reports whether the callback changes nothing in base.
+func (u *updater[T]) leavesAlone(base T) bool {
+	obj, err := u.changed(base)
+	if err != nil {
+		return false
+	}
+	e, err := u.newEdit(base, obj)
+	return err == nil && u.needless(e)
 }
 
 // changed returns a copy of base that the callback has changed.
@@ -153,8 +168,8 @@ func (u *updater[T]) revise(ctx context.Context, base T) (Result[T], error) {
 	if u.unanswered.mayShowIn(e.before) {
 		return Result[T]{}, errUndecided
 	}
-	result, err := u.deliver(ctx, e, func(ctx context.Context) (Result[T], error) { return u.store(ctx, e) })
-	if apierrors.IsConflict(err) || apierrors.IsNotFound(err) && !errors.Is(err, errNoStatus) {
+	result, err := u.store(ctx, e)
+	if err = u.noteDoubt(e, err); apierrors.IsConflict(err) || apierrors.IsNotFound(err) {
 		err = lostRace{err}
 	}
 	return result, err
@@ -173,15 +188,12 @@ func (u *updater[T]) createNew(ctx context.Context) (Result[T], error) {
 	if e.after, err = u.editable(obj); err != nil {
 		return Result[T]{}, err
 	}
-	result, err := u.deliver(ctx, e, func(ctx context.Context) (Result[T], error) {
-		reply, err := u.create(ctx, obj, e.after, u.dryRun)
-		if err == nil {
-			_, err = u.learn(e, reply)
-		}
-		return Result[T]{Object: reply, Outcome: Created}, err
-	})
-	if apierrors.IsAlreadyExists(err) {
+	reply, err := u.create(ctx, obj, e.after, u.dryRun)
+	switch err = u.noteDoubt(e, err); {
+	case err == nil:
+		_, err = u.learn(e, reply)
+	case apierrors.IsAlreadyExists(err):
 		err = lostRace{err}
 	}
-	return result, err
+	return Result[T]{Object: reply, Outcome: Created}, err
 }

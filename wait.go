@@ -46,6 +46,8 @@ type waiter[T Object] struct {
 	last    T
 	verdict health.Verdict
 	trouble error
+	// replaying says that the object is gone, so that only how it ended counts.
+	replaying bool
 }
 
 // sighting is one report from the watch: a version, an absence (no object) or a passing fault.
@@ -97,13 +99,14 @@ func (w *waiter[T]) examine(ctx context.Context) {
 
 // replay finds out how a Job ended that its TTL has removed.
 func (w *waiter[T]) replay(ctx context.Context) error {
+	w.replaying = true
 	done, err := w.judgeVersion(ctx, clone(w.given))
 	if !done {
 		replayCtx, cancel := context.WithTimeout(ctx, replayPatience)
 		defer cancel()
 		err = w.follow(replayCtx, w.given.GetResourceVersion())
 	}
-	if errors.Is(err, context.DeadlineExceeded) {
+	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() == nil {
 		return w.absent()
 	}
 	return err
@@ -183,14 +186,18 @@ func (w *waiter[T]) see(ctx context.Context, s sighting) (done bool, err error) 
 		return true, ErrReplaced
 	}
 	w.uid = obj.GetUID()
-	if done, err = w.judgeVersion(ctx, obj); s.deleted && (!done || err == nil && !w.finished()) {
+	w.learnKind(obj)
+	if done, err = w.judgeVersion(ctx, obj); s.deleted && (!done || err == nil && w.until == nil && !w.ranToEnd(obj)) {
 		return true, ErrDeleted
 	}
 	return done, err
 }
 
-// finished reports whether the wait's success outlives the object.
-func (w *waiter[T]) finished() bool { return w.until != nil || kinds.Of(w.gvk.GroupKind()).RunsOnce }
+// ranToEnd reports whether obj has a result that outlives it.
+func (w *waiter[T]) ranToEnd(obj T) bool {
+	v := health.Of(obj, health.Facts{})
+	return kinds.Of(w.gvk.GroupKind()).RunsOnce && (v.State == health.Failed || v.State == health.Ready && v.Reason == "Completed")
+}
 
 func (w *waiter[T]) absent() error {
 	err := apierrors.NewNotFound(w.resource(), w.key.Name)
@@ -201,7 +208,9 @@ func (w *waiter[T]) absent() error {
 }
 
 func (w *waiter[T]) judgeVersion(ctx context.Context, obj T) (done bool, err error) {
-	w.last = obj
+	if w.last = obj; w.replaying && !w.ranToEnd(obj) {
+		return false, nil
+	}
 	verdict := w.exam.Verdict(obj)
 	if verdict.State == health.Failed {
 		verdict = w.finalVerdict(ctx)

@@ -47,6 +47,9 @@ type Apply struct {
 	Manager string
 	// Leave names fields that belong to somebody else.
 	Leave []tree.Path
+	// Complete says that live objects are as a server gave them, so that a
+	// manager without an entry is known to own nothing.
+	Complete bool
 }
 
 // Mark returns the mark of this apply, given the server's reply to it.
@@ -73,7 +76,7 @@ func (a Apply) Settled(live tree.Map, last Mark) bool {
 			return true
 		}
 	}
-	if owned == nil {
+	if owned == nil && !a.Complete {
 		return false
 	}
 	want := tree.Without(tree.Untyped(a.Want), tree.Path{"metadata", "name"}, tree.Path{"metadata", "namespace"})

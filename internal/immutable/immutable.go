@@ -54,6 +54,10 @@ func Suspect(refusal error, gk schema.GroupKind, want, owned tree.Map) (Suspicio
 		case len(listed) > 0:
 			s.Vague = s.Vague || len(listed) > 1
 			s.Fields = append(s.Fields, listed...)
+		case worded && len(path) > 1 && tree.Get(want, path...) == nil && tree.Get(owned, path...) == nil:
+			// It names a Go struct that is inlined in JSON, as a volume's source is.
+			s.Vague = true
+			s.Fields = append(s.Fields, children(path[:len(path)-1], want, owned)...)
 		case len(path) <= 1 && (len(path) == 0 || tree.At[tree.Map](want, path...) != nil):
 			s.Vague = true
 			s.Fields = append(s.Fields, children(path, want, owned)...)
@@ -75,6 +79,11 @@ func (s Suspicion) Confirmed(createErr error) bool {
 	return createErr == nil || s.Worded && !slices.ContainsFunc(causesOf(createErr), func(again metav1.StatusCause) bool {
 		return slices.ContainsFunc(s.causes, func(c metav1.StatusCause) bool { return c.Field == again.Field })
 	})
+}
+
+// Recurs reports whether a dry run of a create was refused for one of the same causes.
+func (s Suspicion) Recurs(createErr error) bool {
+	return slices.ContainsFunc(causesOf(createErr), func(again metav1.StatusCause) bool { return slices.Contains(s.causes, again) })
 }
 
 func causesOf(err error) []metav1.StatusCause {

@@ -151,7 +151,7 @@ func (f *follower) round(ctx context.Context) error {
 		defer w.Stop()
 		f.watched = true
 		f.trouble(nil)
-		if !exact {
+		if exact = exact && (f.src.name == "" || !ignoresVersions(w)); !exact {
 			err = f.list(ctx)
 		}
 	}
@@ -172,6 +172,17 @@ func (f *follower) round(ctx context.Context) error {
 		return nil
 	}
 	return err
+}
+
+// Unversioned wraps a watch that starts now, whatever version was asked for.
+type Unversioned struct{ watch.Interface }
+
+func ignoresVersions(w watch.Interface) bool {
+	switch w.(type) {
+	case Unversioned, *watch.RaceFreeFakeWatcher:
+		return true
+	}
+	return false
 }
 
 func (f *follower) handle(ctx context.Context, event watch.Event, exact bool) error {

@@ -85,3 +85,28 @@ func Overlap(base, a, b Map) bool {
 	}
 	return false
 }
+
+// Rebase makes in onto the changes that lead from before to after. It returns
+// false if onto has changed one of those fields in another way. A list counts
+// as one field.
+func Rebase(before, after, onto Map) (Map, bool) {
+	for _, key := range Keys(before, after) {
+		value := after[key]
+		if Equal(before[key], value) || Equal(onto[key], value) {
+			continue
+		}
+		if !Equal(before[key], onto[key]) {
+			wanted, isMap := value.(Map)
+			present, presentIsMap := onto[key].(Map)
+			if !isMap || !presentIsMap {
+				return nil, false
+			}
+			var ok bool
+			if value, ok = Rebase(At[Map](before, key), wanted, present); !ok {
+				return nil, false
+			}
+		}
+		onto = With(onto, Path{key}, value)
+	}
+	return onto, true
+}
