@@ -1,0 +1,63 @@
+package main
+
+import (
+	"slices"
+
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/runtime"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	clientgoscheme "k8s.io/client-go/kubernetes/scheme"
+)
+
+// Database asks for database servers with an address and a password.
+type Database struct {
+	metav1.TypeMeta   `json:",inline"`
+	metav1.ObjectMeta `json:"metadata,omitempty"`
+
+	Spec   DatabaseSpec   `json:"spec"`
+	Status DatabaseStatus `json:"status,omitzero"`
+}
+
+// DatabaseSpec is what the user wants.
+type DatabaseSpec struct {
+	Image    string `json:"image"`
+	Replicas int32  `json:"replicas"`
+}
+
+// DatabaseStatus has a condition for each part, and Ready for the whole.
+type DatabaseStatus struct {
+	ReadyReplicas int32              `json:"readyReplicas"`
+	Conditions    []metav1.Condition `json:"conditions,omitempty"`
+}
+
+// DatabaseList is a list of Databases.
+type DatabaseList struct {
+	metav1.TypeMeta `json:",inline"`
+	metav1.ListMeta `json:"metadata,omitempty"`
+
+	Items []Database `json:"items"`
+}
+
+// DeepCopyObject returns a copy that shares nothing with d.
+func (d *Database) DeepCopyObject() runtime.Object {
+	out := *d
+	d.DeepCopyInto(&out.ObjectMeta)
+	out.Status.Conditions = slices.Clone(d.Status.Conditions)
+	return &out
+}
+
+// DeepCopyObject returns a copy that shares nothing with l.
+func (l *DatabaseList) DeepCopyObject() runtime.Object {
+	out := &DatabaseList{TypeMeta: l.TypeMeta, ListMeta: *l.DeepCopy()}
+	for i := range l.Items {
+		out.Items = append(out.Items, *l.Items[i].DeepCopyObject().(*Database))
+	}
+	return out
+}
+
+func newScheme() (*runtime.Scheme, error) {
+	scheme, version := runtime.NewScheme(), schema.GroupVersion{Group: "example.settle.dev", Version: "v1"}
+	scheme.AddKnownTypes(version, &Database{}, &DatabaseList{})
+	metav1.AddToGroupVersion(scheme, version)
+	return scheme, clientgoscheme.AddToScheme(scheme)
+}
