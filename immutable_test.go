@@ -139,7 +139,7 @@ func TestAValidationErrorDeletesNothing(t *testing.T) {
 		"beside an immutable field":    {workload("Deployment", ", replicas: 0"), []string{"replicas: 0", "replicas: -1", "APP", "b"}},
 		"in an immutable field":        {workload("Deployment", ""), []string{"matchLabels: {app: APP}", "matchLabels: {app: b}"}},
 		"in a Job's template":          {`{apiVersion: batch/v1, kind: Job, ` + named + `, spec: {template: {spec: {restartPolicy: Never, containers: [{name: c, image: i}]}}}}`, []string{"name: c", "name: C_"}},
-		"hidden by an immutable field": {workload("StatefulSet", ", serviceName: s, volumeClaimTemplates: [{metadata: {name: d}, spec: "+claim+"}]"), []string{"serviceName: s", "serviceName: t", "name: c,", "name: C_,"}},
+		"beside a vague refusal":       {workload("StatefulSet", ", serviceName: s, volumeClaimTemplates: [{metadata: {name: d}, spec: "+claim+"}]"), []string{"serviceName: s", "serviceName: t", "containers:", "restartPolicy: Never, containers:"}},
 		"of a schema":                  {widget, []string{"size: 1", "size: 101"}},
 		"of a rule that sounds frozen": {widget, []string{"even: 2", "even: 3"}},
 		"of a rule beside a frozen":    {widget, []string{"even: 2", "even: 3", "engine: a", "engine: b"}},

@@ -16,7 +16,7 @@ var retryAll = settle.RetryOn(func(error) bool { return true })
 func answerWith(code int, body, retryAfter string) func(lab) {
 	return func(l lab) {
 		l.once(request.Write, func(send sender) (*http.Response, error) {
-			check(must(send()).Body.Close()) //nolint:bodyclose // closed here
+			check(must(send()).Body.Close())
 			reply := response(code, body)
 			if retryAfter != "" {
 				reply.Header.Set("Retry-After", retryAfter)
