@@ -1,0 +1,66 @@
+package main
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log"
+	"os"
+	"time"
+
+	"github.com/settle/settle/bench/internal/results"
+	"github.com/settle/settle/bench/internal/site"
+)
+
+var (
+	partNames = []string{"deploy", "scale", "help", "library"}
+	parts     = map[string]func(*bench, context.Context) error{
+		"deploy":  (*bench).deploy,
+		"scale":   (*bench).scale,
+		"help":    (*bench).help,
+		"library": (*bench).library,
+	}
+)
+
+// A bench is one call of the benchmark.
+type bench struct {
+	options
+	// scratch holds the built programs, the manifests and the peers' caches.
+	scratch string
+	batch   results.Batch
+}
+
+// measure runs the chosen parts, and calls store after each. A part that fails does not stop the others.
+func (b *bench) measure(ctx context.Context, store func() error) (err error) {
+	if b.scratch, err = os.MkdirTemp("", "settle-bench-"); err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, os.RemoveAll(b.scratch)) }()
+	for _, name := range b.parts {
+		start := time.Now()
+		if failure := parts[name](b, ctx); failure != nil {
+			err = errors.Join(err, fmt.Errorf("%s: %w", name, failure))
+		}
+		log.Printf("The %s part ended after %s", name, time.Since(start).Round(time.Second))
+		if failure := store(); failure != nil || ctx.Err() != nil {
+			return errors.Join(err, failure, ctx.Err())
+		}
+	}
+	return err
+}
+
+// onSite runs work on a new sandbox.
+func (b *bench) onSite(ctx context.Context, work func(*site.Site) error) (err error) {
+	s, err := site.Start(ctx)
+	if err != nil {
+		return err
+	}
+	defer func() { err = errors.Join(err, s.Stop()) }()
+	b.batch.Versions["Kubernetes"] = s.Version()
+	return work(s)
+}
+
+func (b *bench) record(key results.Key, sample results.Sample) {
+	b.batch.Series.Add(key, sample)
+	log.Printf("%v: %v", key, sample)
+}

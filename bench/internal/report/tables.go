@@ -1,0 +1,117 @@
+package report
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/settle/settle/bench/internal/results"
+)
+
+// largestDeploy returns the deploys of the most objects, so that a quick try at a small size displaces nothing.
+func largestDeploy(all results.Set) results.Set {
+	deploys := inTable(all, results.Deploy)
+	largest := slices.Max(append(sizes(deploys), 0))
+	return deploys.Where(func(key results.Key) bool { return key.Objects == largest })
+}
+
+func deployTables(file results.File) string {
+	all := largestDeploy(file.Series())
+	if len(all) == 0 {
+		return ""
+	}
+	tools, key := toolsOf(all), all[0].Key
+	var times, requests [][]string
+	for _, key.RoundTripMS = range roundTrips(all) {
+		for _, key.Case = range results.Steps {
+			timeRow := []string{network(key.RoundTripMS), key.Case}
+			requestRow := slices.Clone(timeRow)
+			for _, key.Tool = range tools {
+				series := all.Get(key)
+				timeRow = append(timeRow, cell(series, results.Seconds, func(seconds float64) string {
+					return fmt.Sprintf("%s (%d)", duration(seconds), len(series.Samples))
+				}))
+				requestRow = append(requestRow, cell(series, results.Requests, count))
+			}
+			key.Tool = results.Settle
+			times = append(times, append(timeRow, ratio(all.FastestPeer(key), all.Get(key), results.Seconds)))
+			requests = append(requests, requestRow)
+		}
+	}
+	header := append([]string{"Round trip", "Step"}, tools...)
+	return english.Sprintf("![The times of the next table, as bars](%s)\n\nTime until %d objects are ready, with the number of runs in brackets:\n\n%s\nRequests:\n\n%s",
+		chartFile, key.Objects, table(append(header, "Fastest peer ÷ settle"), times), table(header, requests))
+}
+
+func scaleTable(file results.File) string {
+	all := inTable(file.Series(), results.Scale)
+	var rows [][]string
+	key := results.Key{Table: results.Scale, Tool: results.Settle}
+	for _, key.Case = range results.Steps {
+		for _, key.Objects = range sizes(all) {
+			series, smaller := all.Get(key), key
+			smaller.Objects /= 10
+			withGrowth := func(metric results.Metric, format func(float64) string) string {
+				if growth := ratio(series, all.Get(smaller), metric); growth != missing {
+					return fmt.Sprintf("%s (%s)", cell(series, metric, format), growth)
+				}
+				return cell(series, metric, format)
+			}
+			rows = append(rows, []string{
+				key.Case, count(float64(key.Objects)),
+				withGrowth(results.Seconds, duration), withGrowth(results.PeakBytes, megabytes), cell(series, results.Requests, count),
+				cell(series, results.AfterPod, duration), cell(series, results.AfterDeployment, duration),
+			})
+		}
+	}
+	return table([]string{"Step", "Objects", "Time", "Peak memory", "Requests", "Exit after last pod", "Exit after last Deployment"}, rows)
+}
+
+func helpTable(file results.File) string {
+	all := inTable(file.Series(), results.Help)
+	var rows [][]string
+	for _, tool := range toolsOf(all) {
+		rows = append(rows, []string{"`" + tool + " --help`", cell(all.Get(results.Key{Table: results.Help, Tool: tool}), results.Seconds, duration)})
+	}
+	return table([]string{"Command", "Time"}, rows)
+}
+
+func contentionTable(file results.File) string {
+	var rows [][]string
+	for _, s := range inTable(file.Series(), results.Contention) {
+		rows = append(rows, []string{
+			s.Tool, cell(s, results.Rate, count), cell(s, results.Errors, count), cell(s, results.Lost, count), cell(s, results.Requests, count),
+		})
+	}
+	return table([]string{"Helper", "Stored updates a second", "Errors", "Lost updates", "Requests"}, rows)
+}
+
+func reconcileTable(file results.File) string {
+	var rows [][]string
+	for _, s := range inTable(file.Series(), results.Reconcile) {
+		rows = append(rows, []string{
+			s.Case, s.Tool, cell(s, results.Requests, mean),
+			cell(s, results.Allocations, count), cell(s, results.AllocatedBytes, kilobytes), cell(s, results.Seconds, duration),
+		})
+	}
+	return table([]string{"The controller", "Helper", "Requests", "Allocations", "Allocated", "Time"}, rows)
+}
+
+func settingTable(file results.File) string {
+	var rows [][]string
+	for _, batch := range file {
+		var versions []string
+		for _, name := range slices.Sorted(maps.Keys(batch.Versions)) {
+			versions = append(versions, name+" "+batch.Versions[name])
+		}
+		figures := distinct(batch.Series, func(key results.Key) string {
+			if key.Table == results.Deploy {
+				return "deploy with " + key.Tool
+			}
+			return key.Table
+		})
+		rows = append(rows, []string{strings.Join(figures, ", "), "`" + batch.Command + "`", batch.Date, batch.Hardware, strings.Join(versions, ", ")})
+	}
+	return table([]string{"Figures", "Command, in `bench/`", "Date", "Hardware", "Versions"}, rows)
+}
