@@ -3,6 +3,7 @@
 package scrub
 
 import (
+	"cmp"
 	"encoding/base64"
 	"errors"
 	"fmt"
@@ -51,7 +52,10 @@ func Line(text string) string {
 const shortest = 4
 
 // Secrets hides the values of some Secrets. The zero value hides nothing.
-type Secrets struct{ values []string }
+type Secrets struct {
+	// values is keyed by first bytes, so that thousands of Secrets do not slow each line.
+	values map[string]map[string]bool
+}
 
 // Add makes s hide the values of a Secret, plain and encoded.
 func (s *Secrets) Add(secret tree.Map) {
@@ -86,7 +90,13 @@ func (s *Secrets) add(value string) {
 	escaped := strconv.Quote(value)
 	for _, form := range slices.Compact(append(strings.Split(value, "\n"), escaped[1:len(escaped)-1])) {
 		if form = strings.TrimSpace(form); len(form) >= shortest {
-			s.values = append(s.values, form)
+			if s.values == nil {
+				s.values = map[string]map[string]bool{}
+			}
+			if s.values[form[:shortest]] == nil {
+				s.values[form[:shortest]] = map[string]bool{}
+			}
+			s.values[form[:shortest]][form] = true
 		}
 	}
 }
@@ -94,13 +104,15 @@ func (s *Secrets) add(value string) {
 // Hide returns text without the values.
 func (s *Secrets) Hide(text string) string {
 	var found []string
-	for _, value := range s.values {
-		if strings.Contains(text, value) {
-			found = append(found, value)
+	for i := 0; i+shortest <= len(text) && s.values != nil; i++ {
+		for value := range s.values[text[i:i+shortest]] {
+			if strings.HasPrefix(text[i:], value) {
+				found = append(found, value)
+			}
 		}
 	}
-	slices.SortFunc(found, func(a, b string) int { return len(b) - len(a) })
-	for _, value := range found {
+	slices.SortFunc(found, func(a, b string) int { return cmp.Or(len(b)-len(a), cmp.Compare(a, b)) })
+	for _, value := range slices.Compact(found) {
 		text = strings.ReplaceAll(text, value, Hidden)
 	}
 	return text
