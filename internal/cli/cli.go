@@ -78,5 +78,5 @@ func (a *app) run(ctx context.Context, args []string) int {
 	if cmd.Name() == cobra.ShellCompRequestCmd { // its flags are those of the line being typed
 		return 0
 	}
-	return a.finish(ctx, cmd, err)
+	return a.finish(cmd, err)
 }

@@ -14,15 +14,10 @@ import (
 	"github.com/settle/settle/internal/cli/view"
 )
 
-var errInterrupted = errors.New("interrupted")
-
 // finish shows how the command ended, and returns its exit status.
-func (a *app) finish(ctx context.Context, cmd *cobra.Command, err error) int {
+func (a *app) finish(cmd *cobra.Command, err error) int {
 	a.progress.Stop()
 	status, err := a.conclude(err)
-	if ctx.Err() != nil && errors.Is(err, context.Canceled) {
-		err = errInterrupted
-	}
 	if a.report != nil {
 		a.document.Result = *a.report.Result
 		for _, warning := range a.report.Result.Warnings {
@@ -47,6 +42,9 @@ func (a *app) finish(ctx context.Context, cmd *cobra.Command, err error) int {
 }
 
 func (a *app) showRefusal(cmd *cobra.Command, err error) {
+	if errors.Is(err, context.Canceled) {
+		err = errors.New("interrupted")
+	}
 	a.errs.Fail(strings.Split(err.Error(), "\n")...)
 	if _, ok := errors.AsType[usageError](err); ok {
 		a.errs.Say(`  See "` + cmd.CommandPath() + ` --help".`)
@@ -61,12 +59,9 @@ func (a *app) showReport(err error) error {
 	if a.format == jsonFormat {
 		report.Brief, screen = true, a.errs
 	}
-	report.Failed, report.Explained = err != nil, a.progress.Explained()
+	report.Err, report.Timeout = err, a.options.Timeout
+	report.Failure, report.Explained = a.progress.Failure()
 	report.InSight = report.Explained && screen.Terminal() && a.errs.Terminal()
-	report.Interrupted = errors.Is(err, errInterrupted)
-	if err != nil && !errors.Is(err, deploy.ErrNotReady) && !report.Interrupted && !report.Explained {
-		report.Problem = err.Error()
-	}
 	report.Advice = a.advice(report)
 	return screen.Report(report)
 }
@@ -78,16 +73,17 @@ func (a *app) advice(r view.Report) []string {
 	switch {
 	case a.sandbox.wanted:
 		return []string{"That was on a sandbox with simulated nodes, which is now gone."}
-	case !r.Failed, rolledBack, r.Verb == view.Status, r.Verb == view.Wait:
+	case r.Err == nil, rolledBack, r.Verb == view.Status, r.Verb == view.Wait:
 		return nil
 	}
 	var lines []string
-	if r.Interrupted || r.Verb == view.Delete {
+	interrupted := errors.Is(r.Err, context.Canceled)
+	if interrupted || r.Verb == view.Delete {
 		lines = append(lines, "To go on, run the same command again.")
 	}
 	if set != "" && r.Verb != view.Delete {
 		lines = append(lines, "To look:    "+a.commandLine("status", set))
-		if r.Result.Revision > 1 {
+		if r.Result.Revision > 1 && (interrupted || a.options.NoRollback || errors.Is(r.Err, deploy.ErrRollbackFailed)) {
 			lines = append(lines, "To go back: "+a.commandLine("rollback", set))
 		}
 	}

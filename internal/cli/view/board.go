@@ -68,13 +68,10 @@ func (b *board) counts() string {
 	return fmt.Sprintf("%d of %d done", done, total)
 }
 
-// pending returns the objects that hold up the run.
-func (b *board) pending() []*deploy.Object { return gravestFirst(b.objects) }
-
-// gravestFirst returns the unready objects: the failed ones, then those with a known cause, then the rest.
-func gravestFirst(objects []*deploy.Object) []*deploy.Object {
+// pending returns the objects that hold up the run: the failed ones, then those with a known cause, then the rest.
+func (b *board) pending() []*deploy.Object {
 	var failed, hindered, rest []*deploy.Object
-	for _, o := range objects {
+	for _, o := range b.objects {
 		switch {
 		case !unready(o):
 		case o.State == health.Failed:

@@ -7,7 +7,6 @@ import (
 
 	"github.com/settle/settle/deploy"
 	"github.com/settle/settle/diagnose"
-	"github.com/settle/settle/health"
 )
 
 // How much evidence is shown. The JSON has all of it.
@@ -17,54 +16,36 @@ const (
 	mostWarnings = 3
 )
 
-// culprits returns the objects that explain a failure, the gravest first. One
-// that was merely on its way counts only if no other has failed.
-func culprits(objects []deploy.Object) []*deploy.Object {
-	var pending []*deploy.Object
-	for i := range objects {
-		pending = append(pending, &objects[i])
+// failure adds the objects that are to blame, or else the error.
+func (p *page) failure(f deploy.Event, withEvidence bool) {
+	if len(f.Unready) == 0 && f.Message != "" {
+		p.paragraph(failedMark, f.Message)
 	}
-	pending = gravestFirst(pending)
-	if len(pending) > 0 && pending[0].State == health.Failed {
-		pending = slices.DeleteFunc(pending, func(o *deploy.Object) bool { return o.State != health.Failed && len(o.Causes) == 0 })
-	}
-	return pending
-}
-
-// failure adds each cause with its evidence, or message if no object is to blame.
-func (p *page) failure(message string, objects []deploy.Object) {
-	if !p.culprits(objects, true) {
-		p.paragraph(failedMark, message)
-	}
-}
-
-// culprits adds the causes of a failure, and reports whether there are any.
-func (p *page) culprits(objects []deploy.Object, withEvidence bool) bool {
-	all := culprits(objects)
-	for _, o := range all[:min(len(all), mostCulprits)] {
-		p.paragraph(failedMark, join(": ", o.ID().String(), join("; ", o.Message, o.Note)))
+	for _, o := range f.Unready[:min(len(f.Unready), mostCulprits)] {
+		p.paragraph(failedMark, join(": ", o.ID().String(), o.Message))
 		if withEvidence {
-			p.causes(o)
+			p.causes(&o)
 		}
 		if withEvidence && len(o.Causes) == 0 {
 			p.details(o.Details)
 		}
 	}
-	if more := len(all) - mostCulprits; more > 0 {
-		p.line(failedMark, plain.of(fmt.Sprintf("and %d more that are not ready", more)))
+	if more := len(f.Unready) - mostCulprits; more > 0 {
+		p.line(failedMark, plain.of(fmt.Sprintf("and %d more", more)))
 	}
-	return len(all) > 0
 }
 
 // causes adds what o's message leaves out: further causes, the pods of each, and their logs.
 func (p *page) causes(o *deploy.Object) {
+	var named []string
 	for _, cause := range o.Causes {
 		if !strings.Contains(o.Message, cause.Message) {
 			p.paragraph(indent, cause.Message)
 		}
-		if len(cause.Pods) == 0 {
+		if len(cause.Pods) == 0 || len(cause.Logs) == 0 && slices.Equal(cause.Pods, named) {
 			continue
 		}
+		named = cause.Pods
 		pods := "pod " + cause.Pods[0]
 		if more := len(cause.Pods) - 1; more > 0 {
 			pods += fmt.Sprintf(" (and %d more)", more)

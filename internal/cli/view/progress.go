@@ -18,7 +18,7 @@ type Progress struct {
 	warnings []string
 	warned   map[string]bool
 	// failure waits for a rollback to begin. Without one, the report has the evidence.
-	failure   *deploy.Event
+	failure   deploy.Event
 	explained bool
 	// timer draws the next frame, or writes the next heartbeat.
 	timer   *time.Timer
@@ -44,9 +44,9 @@ func (p *Progress) Event(e deploy.Event) {
 	}
 	switch e.Type {
 	case deploy.PhaseBegan:
-		if p.failure != nil && e.Phase == deploy.RollingBack {
-			p.print(func(out *page) { out.failure(p.failure.Message, p.failure.Unready) })
-			p.failure, p.explained = nil, true
+		if p.failure.Type != "" && e.Phase == deploy.RollingBack {
+			p.print(func(out *page) { out.failure(p.failure, true) })
+			p.explained = true
 		}
 		p.board.begin(e.Phase, e.Total)
 		p.logPhase()
@@ -61,7 +61,7 @@ func (p *Progress) Event(e deploy.Event) {
 	case deploy.Warning:
 		p.warn(e.Message)
 	case deploy.Failure:
-		p.failure = &e
+		p.failure = e
 	}
 }
 
@@ -93,11 +93,11 @@ func (p *Progress) Warnings() []string {
 	return slices.Clone(p.warnings)
 }
 
-// Explained reports whether the evidence of a failure has been shown.
-func (p *Progress) Explained() bool {
+// Failure returns the event of that type, if there was one, and whether its evidence has been shown.
+func (p *Progress) Failure() (_ deploy.Event, explained bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	return p.explained
+	return p.failure, p.explained
 }
 
 // Stop takes the live view away, and ignores later events.

@@ -2,8 +2,11 @@ package view
 
 import (
 	"cmp"
+	"context"
+	"errors"
 	"fmt"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/settle/settle"
@@ -31,9 +34,11 @@ type Report struct {
 	// Goal is what a wait was for, unless that is readiness.
 	Goal    string
 	Elapsed time.Duration
-	// Failed is set for a run that did not succeed. Problem is what went wrong besides unready objects.
-	Failed, Interrupted bool
-	Problem             string
+	// Err is the run's error, and Failure the event that came with it, if one did.
+	Err     error
+	Failure deploy.Event
+	// Timeout is the one that the run had.
+	Timeout time.Duration
 	// Brief leaves out the list of objects.
 	Brief bool
 	// Explained is set if the evidence has been shown, and InSight if it is still right above.
@@ -48,23 +53,21 @@ func (s *Screen) Report(r Report) error {
 	if !r.Brief {
 		p.listing(r)
 	}
-	// A run that was cut short has no culprit, unless one had failed before.
-	if cutShort := r.Interrupted || r.Problem != ""; r.Failed && r.Verb != Status && !r.InSight && (r.Explained || !cutShort) {
-		p.culprits(r.Result.Objects, !r.Explained)
+	if !r.InSight {
+		p.failure(r.Failure, !r.Explained)
 	}
-	if r.Interrupted {
-		p.paragraph(failedMark, "Interrupted.")
-	}
-	if r.Problem != "" {
-		p.paragraph(failedMark, r.Problem)
+	if problem := r.problem(); problem != "" {
+		p.paragraph(failedMark, problem)
 	}
 	switch back := r.Result.Rollback; {
-	case back != nil && back.Skipped == "":
+	case r.rolledBack():
 		p.rollback(back)
-	case back != nil:
+	case back != nil && !errors.Is(r.Err, context.Canceled):
 		p.paragraph(warningMark, join(" ", sentence("Not rolled back: "+back.Skipped), standing(r.Result.Objects)))
-	case r.Failed:
+	case r.Err != nil:
 		p.paragraph(warningMark, r.summary())
+	case r.Verb == Plan:
+		p.paragraph(span{}, r.summary())
 	default:
 		p.paragraph(readyMark, r.summary())
 	}
@@ -75,22 +78,43 @@ func (s *Screen) Report(r Report) error {
 	return err
 }
 
+// rolledBack reports whether a rollback began, however it ended.
+func (r Report) rolledBack() bool { return r.Result.Rollback != nil && r.Result.Rollback.Skipped == "" }
+
+// problem is what the error says beyond the objects, the failure and the rollback.
+func (r Report) problem() string {
+	if r.Err == nil || errors.Is(r.Err, deploy.ErrRollbackFailed) || r.Verb == Status && errors.Is(r.Err, deploy.ErrNotReady) {
+		return ""
+	}
+	switch rest := strings.TrimSpace(strings.TrimPrefix(r.Err.Error(), r.Failure.Message)); {
+	case errors.Is(r.Err, context.Canceled):
+		return "Interrupted."
+	case rest == "" && len(r.Failure.Unready) > 0 && errors.Is(r.Err, context.DeadlineExceeded):
+		return fmt.Sprintf("Timed out after %v.", r.Timeout)
+	default:
+		return rest
+	}
+}
+
 func (p *page) listing(r Report) {
 	objects := r.Result.Objects
-	switch back := r.Result.Rollback; {
+	switch {
 	case r.Verb == Plan:
 		p.plan(objects)
 		return
-	case back != nil && back.Skipped == "":
-		objects = slices.DeleteFunc(slices.Clone(back.Objects), func(o deploy.Object) bool {
+	case r.rolledBack():
+		objects = slices.DeleteFunc(slices.Clone(r.Result.Rollback.Objects), func(o deploy.Object) bool {
 			return o.Outcome == settle.Unchanged && !unready(&o)
 		})
 	}
-	if len(objects) > 0 {
-		p.line()
-		p.objects(objects, columns{state: r.Goal == "", evidence: r.Verb == Status})
+	if len(objects) == 0 {
+		return
+	}
+	if r.Verb != Status {
 		p.line()
 	}
+	p.objects(objects, columns{state: r.Goal == "", evidence: r.Verb == Status || r.rolledBack()})
+	p.line()
 }
 
 func (p *page) rollback(back *deploy.Rollback) {
@@ -102,8 +126,7 @@ func (p *page) rollback(back *deploy.Rollback) {
 		p.paragraph(rollbackMark, join(" ", "Rolled back to "+target+".", standing(back.Objects)))
 		return
 	}
-	p.paragraph(failedMark, "The rollback to "+target+" did not succeed:")
-	p.failure(back.Error, back.Objects)
+	p.paragraph(failedMark, "The rollback to "+target+" failed too: "+back.Error)
 	p.paragraph(warningMark, join(" ", "The cluster may hold parts of both versions.", standing(back.Objects)))
 }
 
@@ -122,8 +145,8 @@ func (r Report) summary() string {
 		return reached(objects, r.Goal)
 	case r.Verb == Status, r.Verb == Wait:
 		return join(": ", set, cmp.Or(standing(objects), "There are no objects."))
-	case r.Failed:
-		return join(" ", sentence(join(": ", "Left unfinished", done)), standing(objects))
+	case r.Err != nil:
+		return join(" ", sentence(join(": ", "Where it stopped", done)), standing(objects))
 	case r.Verb == Delete && len(objects) == 0:
 		return "There was nothing to delete."
 	case r.Verb == Delete:

@@ -11,6 +11,7 @@ import (
 	"github.com/settle/settle"
 	"github.com/settle/settle/deploy"
 	"github.com/settle/settle/health"
+	"github.com/settle/settle/health/rules"
 )
 
 // wording is how an outcome reads once it has happened, and in a plan.
@@ -68,13 +69,15 @@ func unready(o *deploy.Object) bool {
 
 // standing says how many of the objects are ready.
 func standing(objects []deploy.Object) string {
-	var total, ready, excused int
+	var total, ready, suspended, excused int
 	for i := range objects {
 		switch o := &objects[i]; {
 		case !member(o):
 			continue
 		case o.State == health.Ready:
 			ready++
+		case o.State == health.Suspended && o.Reason != rules.ReasonSkipped:
+			suspended++
 		case o.State == health.Suspended, !o.Awaited && o.Outcome != deploy.NotApplied:
 			excused++
 		}
@@ -87,10 +90,15 @@ func standing(objects []deploy.Object) string {
 		return "The object is ready."
 	case total == ready:
 		return fmt.Sprintf("All %d objects are ready.", total)
-	case excused > 0:
-		return fmt.Sprintf("%d of %s ready, %d not awaited.", ready, count(total, "object"), excused)
 	}
-	return fmt.Sprintf("%d of %s ready.", ready, count(total, "object"))
+	text := fmt.Sprintf("%d of %s ready", ready, count(total, "object"))
+	if suspended > 0 {
+		text += fmt.Sprintf(", %d suspended", suspended)
+	}
+	if excused > 0 {
+		text += fmt.Sprintf(", %d not awaited", excused)
+	}
+	return text + "."
 }
 
 func mark(o *deploy.Object) span {
