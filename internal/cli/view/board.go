@@ -2,6 +2,7 @@ package view
 
 import (
 	"fmt"
+	"slices"
 
 	"github.com/settle/settle"
 	"github.com/settle/settle/deploy"
@@ -68,9 +69,11 @@ func (b *board) counts() string {
 	return fmt.Sprintf("%d of %d done", done, total)
 }
 
-// pending returns the objects that hold up the run: the failed ones, then those with a known cause, then the rest.
+// pending returns the objects that hold up the run: the failed ones, then those with a
+// known cause, then the rest. A rare cause comes first, or a hundred slow starts would bury it.
 func (b *board) pending() []*deploy.Object {
 	var failed, hindered, rest []*deploy.Object
+	sharing := map[string]int{}
 	for _, o := range b.objects {
 		switch {
 		case !unready(o):
@@ -78,9 +81,11 @@ func (b *board) pending() []*deploy.Object {
 			failed = append(failed, o)
 		case len(o.Causes) > 0:
 			hindered = append(hindered, o)
+			sharing[o.Reason]++
 		default:
 			rest = append(rest, o)
 		}
 	}
+	slices.SortStableFunc(hindered, func(a, b *deploy.Object) int { return sharing[a.Reason] - sharing[b.Reason] })
 	return append(append(failed, hindered...), rest...)
 }

@@ -24,10 +24,7 @@ func (p *page) failure(f deploy.Event, withEvidence bool) {
 	for _, o := range f.Unready[:min(len(f.Unready), mostCulprits)] {
 		p.paragraph(failedMark, join(": ", o.ID().String(), o.Message))
 		if withEvidence {
-			p.causes(&o)
-		}
-		if withEvidence && len(o.Causes) == 0 {
-			p.details(o.Details)
+			p.evidence(&o, len(o.Causes) == 0)
 		}
 	}
 	if more := len(f.Unready) - mostCulprits; more > 0 {
@@ -35,14 +32,14 @@ func (p *page) failure(f deploy.Event, withEvidence bool) {
 	}
 }
 
-// causes adds what o's message leaves out: further causes, the pods of each, and their logs.
-func (p *page) causes(o *deploy.Object) {
+// evidence adds what o's message leaves out: further causes, the pods of each, and their logs.
+func (p *page) evidence(o *deploy.Object, withDetails bool) {
 	var named []string
 	for _, cause := range o.Causes {
 		if !strings.Contains(o.Message, cause.Message) {
 			p.paragraph(indent, cause.Message)
 		}
-		if len(cause.Pods) == 0 || len(cause.Logs) == 0 && slices.Equal(cause.Pods, named) {
+		if len(cause.Pods) == 0 || len(cause.Logs) == 0 && (withDetails || slices.Equal(cause.Pods, named)) {
 			continue
 		}
 		named = cause.Pods
@@ -58,22 +55,26 @@ func (p *page) causes(o *deploy.Object) {
 			p.line(indent, faint.of("│ "), plain.of(line))
 		}
 	}
+	if withDetails {
+		p.details(o.Details)
+	}
 }
 
 // details adds an object's pods and recent warnings.
 func (p *page) details(d diagnose.Details) {
 	var rows [][]span
 	for _, pod := range d.Pods[:min(len(d.Pods), mostPods)] {
-		readiness, revision := yellow.of("not ready"), ""
+		readiness, restarts, revision := yellow.of("not ready"), "", ""
 		if pod.Ready {
 			readiness = green.of("ready")
+		}
+		if pod.Restarts > 0 {
+			restarts = count(pod.Restarts, "restart")
 		}
 		if pod.Old {
 			revision = "old"
 		}
-		rows = append(rows, []span{
-			plain.of("pod " + pod.Name), plain.of(pod.Status), readiness, plain.of(count(pod.Restarts, "restart")), faint.of(revision),
-		})
+		rows = append(rows, []span{plain.of("pod " + pod.Name), plain.of(pod.Status), readiness, plain.of(restarts), faint.of(revision)})
 	}
 	p.table(indent, rows)
 	if more := len(d.Pods) - mostPods; more > 0 {

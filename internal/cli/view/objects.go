@@ -21,7 +21,7 @@ type entry struct {
 
 // entries orders objects so that what needs attention comes last, where the
 // eye is. If fold is set, the others are counted by kind and outcome.
-func entries(objects []deploy.Object, fold bool) []entry {
+func entries(objects []deploy.Object, fold bool, with columns) []entry {
 	type group struct {
 		kind, note string
 		outcome    settle.Outcome
@@ -33,8 +33,9 @@ func entries(objects []deploy.Object, fold bool) []entry {
 		o := &objects[i]
 		key := group{o.Kind, o.Note, o.Outcome, o.State}
 		at, seen := groups[key]
+		onItsWay := o.State == health.Progressing && len(o.Causes) == 0
 		switch {
-		case unready(o), o.Outcome == deploy.Kept, len(o.DriftBy) > 0:
+		case unready(o) && (!fold || !onItsWay || with.evidence), o.Outcome == deploy.Kept, len(o.DriftBy) > 0:
 			others = append(others, entry{o, 1})
 		case fold && seen:
 			fine[at].count++
@@ -50,7 +51,7 @@ type columns struct{ state, evidence bool }
 
 // objects adds a line for each object.
 func (p *page) objects(objects []deploy.Object, with columns) {
-	list := entries(objects, p.width > 0 && len(objects) > mostRows)
+	list := entries(objects, p.width > 0 && len(objects) > mostRows, with)
 	rows := make([][]span, len(list))
 	for i, e := range list {
 		o := e.object
@@ -66,7 +67,7 @@ func (p *page) objects(objects []deploy.Object, with columns) {
 	align(rows)
 	for i, e := range list {
 		o, row := e.object, append([]span{mark(e.object)}, rows[i]...)
-		switch whole := o.Note != "" || len(o.DriftBy) > 0 || with.evidence && unready(o); {
+		switch whole := o.Note != "" || len(o.DriftBy) > 0 || e.count == 1 && unready(o); {
 		case whole && p.width > 0 && ansi.StringWidth(p.render(row)) >= p.width:
 			p.line(row[:len(row)-1]...)
 			p.paragraph(indent, row[len(row)-1].text)
@@ -74,8 +75,7 @@ func (p *page) objects(objects []deploy.Object, with columns) {
 			p.clipped(row...)
 		}
 		if with.evidence && unready(o) {
-			p.causes(o)
-			p.details(o.Details)
+			p.evidence(o, true)
 		}
 	}
 }

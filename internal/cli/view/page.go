@@ -116,7 +116,7 @@ func wrap(text string, width int) []string {
 }
 
 // widestColumn keeps one long name from pushing all other rows aside.
-const widestColumn = 48
+const widestColumn = 64
 
 // align pads the cells of rows into columns. A column with no text takes no room.
 func align(rows [][]span) {
@@ -127,7 +127,11 @@ func align(rows [][]span) {
 		}
 	}
 	for _, row := range rows {
-		for i := range len(row) - 1 {
+		last := len(row) - 1
+		for last > 0 && row[last].text == "" {
+			last--
+		}
+		for i := range last {
 			if widths[i] > 0 {
 				row[i].text = pad(row[i].text, widths[i]) + "  "
 			}

@@ -82,6 +82,16 @@ func TestLiveViewFitsTheTerminal(t *testing.T) {
 	})
 }
 
+func TestRareCauseComesFirst(t *testing.T) {
+	var b board
+	for i, reason := range []string{"Starting", "Starting", "Quota", "Starting"} {
+		b.update(workload(fmt.Sprint("app-", i), 0, health.Cause{Reason: reason}))
+	}
+	if got := b.pending()[0].Reason; got != "Quota" {
+		t.Errorf("%s comes first, want Quota", got)
+	}
+}
+
 func TestLogHasALinePerChangeAndAHeartbeat(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		var out strings.Builder
