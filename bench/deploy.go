@@ -77,9 +77,6 @@ func contested(sofar results.Set, key results.Key) (steps []string) {
 			steps = append(steps, key.Case)
 		}
 	}
-	if len(steps) > 0 && !slices.Contains(steps, results.Install) {
-		return slices.Insert(steps, 0, results.Install)
-	}
 	return steps
 }
 
@@ -92,6 +89,16 @@ func (b *bench) try(ctx context.Context, t trial, steps []string, record func(st
 		return err
 	}
 	defer func() { err = errors.Join(err, t.site.Empty(ctx, t.namespace)) }()
+	if !slices.Contains(steps, results.Install) {
+		// The other steps need an install. It is not timed, so it takes the short way.
+		direct := t
+		if direct.kubeconfig, err = t.site.Route(0); err != nil {
+			return err
+		}
+		if _, _, err := b.step(ctx, direct, results.Install); err != nil {
+			return err
+		}
+	}
 	for _, step := range steps {
 		u, requests, err := b.step(ctx, t, step)
 		if err != nil {

@@ -17,7 +17,7 @@ func TestOnlyStepsThatCanDecideARatioAreRepeated(t *testing.T) {
 	for tool, want := range map[string][]string{
 		results.Settle: results.Steps,
 		"flux":         results.Steps,
-		"helm":         {results.Install, results.OneImage},
+		"helm":         {results.OneImage},
 		"kubectl":      nil,
 		"not yet run":  results.Steps,
 	} {

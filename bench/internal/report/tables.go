@@ -99,13 +99,18 @@ func reconcileTable(file results.File) string {
 }
 
 func settingTable(file results.File) string {
+	deploys := largestDeploy(file.Series())
 	var rows [][]string
 	for _, batch := range file {
+		shown := batch.Series.Where(func(key results.Key) bool { return key.Table != results.Deploy || key.Objects == deploys[0].Objects })
+		if len(shown) == 0 {
+			continue
+		}
 		var versions []string
 		for _, name := range slices.Sorted(maps.Keys(batch.Versions)) {
 			versions = append(versions, name+" "+batch.Versions[name])
 		}
-		figures := distinct(batch.Series, func(key results.Key) string {
+		figures := distinct(shown, func(key results.Key) string {
 			if key.Table == results.Deploy {
 				return "deploy with " + key.Tool
 			}
