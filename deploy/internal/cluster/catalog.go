@@ -5,13 +5,17 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"net/http/httptrace"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+
+	"github.com/settle/settle/internal/retry"
 )
 
 // contact bounds a discovery request, which is how a run first learns that there is no cluster.
@@ -101,9 +105,7 @@ func (c *Catalog) page(ctx context.Context, path string) (page, error) {
 }
 
 func (c *Cluster) discover(ctx context.Context, path string) (p page, err error) {
-	contactCtx, cancel := context.WithTimeout(ctx, contact)
-	defer cancel()
-	err = c.Try(contactCtx, func(ctx context.Context) error {
+	err = c.reach(ctx, func(ctx context.Context) error {
 		result := c.Typed.Discovery().RESTClient().Get().AbsPath(path).SetHeader("Accept", "application/json").Do(ctx)
 		if err := result.Error(); err != nil {
 			return err
@@ -121,4 +123,24 @@ func (c *Cluster) discover(ctx context.Context, path string) (p page, err error)
 		return p, fmt.Errorf("the API %s is unavailable: %w", strings.TrimPrefix(path, "/apis/"), err)
 	}
 	return p, c.Explain(ctx, err)
+}
+
+// reach is Try within the time of a first contact. It begins again if that time
+// says nothing about whether there is a cluster.
+func (c *Cluster) reach(ctx context.Context, request func(context.Context) error) error {
+	for first := true; ; first = false {
+		contactCtx, cancel := context.WithTimeout(ctx, contact)
+		began := time.Now()
+		var prompt atomic.Bool // it stays false while a credential plugin waits for its user
+		err := c.Try(httptrace.WithClientTrace(contactCtx, &httptrace.ClientTrace{GetConn: func(string) {
+			prompt.CompareAndSwap(false, time.Since(began) < contact/2)
+		}}), request)
+		ranOut := contactCtx.Err() != nil
+		cancel()
+		pause, busy := c.pulse.busy()
+		inconclusive := busy || first && (c.pulse.alive() || !prompt.Load())
+		if err == nil || !ranOut || !inconclusive || retry.Sleep(ctx, pause, nil) != nil {
+			return err
+		}
+	}
 }

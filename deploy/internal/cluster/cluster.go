@@ -5,6 +5,8 @@ package cluster
 import (
 	"context"
 	"errors"
+	"net/http"
+	"net/url"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -13,16 +15,13 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
+	"k8s.io/klog/v2"
 
 	"github.com/settle/settle/internal/retry"
 )
 
-const (
-	// tries bounds the attempts of Try, which pause for about a second in all.
-	tries = 9
-	// stall is how long one attempt of Try may take.
-	stall = time.Minute
-)
+// tries bounds the attempts of Try, which pause for about a second in all.
+const tries = 9
 
 // Cluster is safe for concurrent use.
 type Cluster struct {
@@ -33,6 +32,7 @@ type Cluster struct {
 
 	slots      chan struct{}
 	maxBackoff time.Duration
+	pulse      pulse
 }
 
 // New sends no request. Concurrency takes the place of config's rate limit.
@@ -43,11 +43,12 @@ func New(config *rest.Config, concurrency int, maxBackoff time.Duration) (*Clust
 	if config.UserAgent == "" {
 		config.UserAgent = rest.DefaultKubernetesUserAgent()
 	}
+	c := &Cluster{Host: config.Host, slots: make(chan struct{}, concurrency), maxBackoff: maxBackoff}
+	config.Wrap(func(next http.RoundTripper) http.RoundTripper { return transport{next, &c.pulse} })
 	client, err := rest.HTTPClientFor(config)
 	if err != nil {
 		return nil, err
 	}
-	c := &Cluster{Host: config.Host, slots: make(chan struct{}, concurrency), maxBackoff: maxBackoff}
 	var errs [3]error
 	c.Typed, errs[0] = kubernetes.NewForConfigAndClient(config, client)
 	c.Dynamic, errs[1] = dynamic.NewForConfigAndClient(config, client)
@@ -68,18 +69,17 @@ func (c *Cluster) Each(ctx context.Context, n int, do func(ctx context.Context, 
 	return ctx.Err()
 }
 
-// Try sends request, and repeats it a few times after a passing fault. It must be safe to repeat.
+// Try sends request, and repeats it a few times after a passing fault. It waits
+// out throttling, and the restart of a server that has answered. The request must be safe to repeat.
 func (c *Cluster) Try(ctx context.Context, request func(context.Context) error) error {
-	failures := 0
-	return c.Repeat(ctx, func(ctx context.Context) error {
-		ctx, cancel := context.WithTimeout(ctx, stall)
-		defer cancel()
-		return request(ctx)
-	}, func(err error) bool {
-		if !apierrors.IsTooManyRequests(err) {
+	failures, began := 0, time.Now()
+	return c.Repeat(ctx, request, func(err error) bool {
+		_, unreached := errors.AsType[*url.Error](err)
+		if away := unreached && c.pulse.alive() && time.Since(began) < outage; !away && !apierrors.IsTooManyRequests(err) {
 			failures++
 		}
-		return retry.Transient(err) && failures < tries
+		// A list can expire between two pages.
+		return (retry.Transient(err) || apierrors.IsResourceExpired(err)) && failures < tries
 	})
 }
 
@@ -95,17 +95,16 @@ func (c *Cluster) Repeat(ctx context.Context, request func(context.Context) erro
 	pause := retry.Pause{Cap: c.maxBackoff}
 	var last error
 	for ctx.Err() == nil {
-		select {
-		case c.slots <- struct{}{}:
-		case <-ctx.Done():
+		slotCtx, release := c.occupy(ctx)
+		if release == nil {
 			continue
 		}
-		err := request(ctx)
+		err := request(slotCtx)
 		throttled := apierrors.IsTooManyRequests(err)
 		if throttled {
 			_ = pause.Wait(ctx, err) // the loop looks at ctx
 		}
-		<-c.slots
+		release()
 		if err == nil || ctx.Err() == nil && !again(err) {
 			return err
 		}
@@ -122,16 +121,38 @@ func (c *Cluster) Repeat(ctx context.Context, request func(context.Context) erro
 	return last
 }
 
+type slotKey struct{}
+
+// occupy takes a slot, and returns nil if ctx ends first. A request that is
+// made on behalf of another uses that one's slot: to wait for a second could take for ever.
+func (c *Cluster) occupy(ctx context.Context) (_ context.Context, release func()) {
+	if ctx.Value(slotKey{}) == c {
+		return ctx, func() {}
+	}
+	select {
+	case c.slots <- struct{}{}:
+		return context.WithValue(ctx, slotKey{}, c), func() { <-c.slots }
+	case <-ctx.Done():
+		return ctx, nil
+	}
+}
+
 type warnKey struct{}
 
 // WithWarnings passes the server's warnings about requests made under the returned context to warn.
+// It also silences client-go's own log, which reports faults that are dealt with, and if verbose has the bodies of Secrets.
 func WithWarnings(ctx context.Context, warn func(string)) context.Context {
-	return context.WithValue(ctx, warnKey{}, warn)
+	return context.WithValue(klog.NewContext(ctx, klog.Logger{}), warnKey{}, warn)
 }
 
 type warner struct{}
 
 func (warner) HandleWarningHeaderWithContext(ctx context.Context, _ int, _, text string) {
+	Warn(ctx, text)
+}
+
+// Warn passes on something that the server has said, and that does not stop the run.
+func Warn(ctx context.Context, text string) {
 	if warn, ok := ctx.Value(warnKey{}).(func(string)); ok && text != "" {
 		warn(text)
 	}

@@ -12,11 +12,14 @@ import (
 // Explain words the error of a request that did not get through, and returns any other as it is.
 func (c *Cluster) Explain(ctx context.Context, err error) error {
 	failed, unreached := errors.AsType[*url.Error](err)
+	_, busy := c.pulse.busy()
 	switch {
 	case err == nil || errors.Is(ctx.Err(), context.Canceled):
 		return err
 	case apierrors.IsUnauthorized(err):
 		return fmt.Errorf("the cluster at %s does not accept the credentials, which may have expired: %w", c.Host, err)
+	case errors.Is(err, context.DeadlineExceeded) && busy: // client-go has kept the 429s to itself
+		return fmt.Errorf("the cluster at %s keeps answering that there are too many requests: %w", c.Host, context.DeadlineExceeded)
 	case errors.Is(err, context.DeadlineExceeded):
 		return fmt.Errorf("the cluster at %s does not answer: %w", c.Host, context.DeadlineExceeded)
 	case unreached:

@@ -104,9 +104,6 @@ func (c *Cluster) listSelected(ctx context.Context, s *Shelf, selector string) e
 			opts.Limit = pageSize
 		}
 		found, version, err := track.List(ctx, c.API(s), opts)
-		if apierrors.IsResourceExpired(err) { // between two pages
-			return apierrors.NewServiceUnavailable(err.Error())
-		}
 		for _, obj := range found {
 			s.put(obj.(*unstructured.Unstructured))
 		}

@@ -4,6 +4,7 @@ package follow
 
 import (
 	"context"
+	"errors"
 	"sync"
 	"time"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/settle/settle/deploy/internal/cluster"
 	"github.com/settle/settle/diagnose"
 	"github.com/settle/settle/health"
+	"github.com/settle/settle/internal/kinds"
 	"github.com/settle/settle/internal/track"
 )
 
@@ -36,6 +38,8 @@ type Item struct {
 	Unready func(*unstructured.Unstructured)
 
 	added, alone, gone bool
+	// missed says that a list lacked it before it was added.
+	missed bool
 	// object is the latest version, which a watch may bring before the item is added.
 	object  *unstructured.Unstructured
 	verdict health.Verdict
@@ -62,7 +66,9 @@ type Config struct {
 // Follower is safe for concurrent use.
 type Follower struct {
 	Config
-	ctx     context.Context
+	ctx context.Context
+	// wait is the context that Start was given.
+	wait    context.Context
 	cancel  context.CancelFunc
 	doctor  *diagnose.Doctor
 	watches sync.WaitGroup
@@ -84,7 +90,7 @@ type Follower struct {
 // Start returns a Follower of the items, which it judges once they are added. It lasts until Stop, whatever becomes of ctx.
 func Start(ctx context.Context, config Config, items []*Item) *Follower {
 	f := &Follower{
-		Config: config, items: items, shelves: map[*cluster.Shelf]*shelf{}, byUID: map[types.UID]*Item{},
+		Config: config, wait: ctx, items: items, shelves: map[*cluster.Shelf]*shelf{}, byUID: map[types.UID]*Item{},
 		graceEnd: time.Now().Add(config.Grace), calm: make(chan struct{}, 1), failed: make(chan struct{}),
 	}
 	for _, item := range items {
@@ -117,6 +123,10 @@ func (f *Follower) Add(item *Item, obj *unstructured.Unstructured) {
 		f.see(item, early, earlyGone)
 	} else {
 		f.judge(item)
+	}
+	// While the reply to its write was on the way, a Job may have ended and gone in a gap of the watch.
+	if item.pending && item.missed && kinds.Of(item.ID.GroupKind()).RunsOnce {
+		f.watchAlone(item)
 	}
 }
 
@@ -185,6 +195,9 @@ type Outcome struct {
 func (f *Follower) Stop(evidence bool) Outcome {
 	if evidence && len(f.unready()) > 0 {
 		ctx, cancel := context.WithTimeout(f.ctx, lastLook)
+		if errors.Is(f.wait.Err(), context.DeadlineExceeded) {
+			f.reread(ctx)
+		}
 		f.doctor.Sync(ctx)
 		cancel()
 	}

@@ -58,7 +58,11 @@ func (f *Follower) watchShelf(s *shelf) {
 		}
 		// The list may be older than our write, and a Job may have ended and gone in the gap. Its own history tells.
 		for name, item := range s.items {
-			if item.added && item.object != nil && !item.gone && !listed[name] {
+			switch {
+			case listed[name]:
+			case !item.added:
+				item.missed = true
+			case item.object != nil && !item.gone:
 				f.watchAlone(item)
 			}
 		}
@@ -92,6 +96,25 @@ func (f *Follower) watchAlone(item *Item) {
 			f.lose(item, "Deleted", "it was deleted")
 		}
 	}, see)
+}
+
+// rereads bounds the requests of reread. More unready items than that are hardly all a watch's fault.
+const rereads = 32
+
+// reread reads the items that are still awaited when the time is up, since their watch may have stalled.
+func (f *Follower) reread(ctx context.Context) {
+	items := f.unready()
+	ctx, cancel := context.WithTimeout(ctx, lastLook/2)
+	defer cancel()
+	// What cannot be read stays as it was last seen.
+	_ = f.Cluster.Each(ctx, min(len(items), rereads), func(ctx context.Context, i int) error {
+		if obj, err := f.Cluster.API(items[i].Shelf).Get(ctx, items[i].ID.Name, metav1.GetOptions{}); err == nil {
+			f.mu.Lock()
+			defer f.mu.Unlock()
+			f.see(items[i], obj, false)
+		}
+		return nil
+	})
 }
 
 // open follows a source until the Follower stops, and calls the handlers under the lock.

@@ -4,6 +4,10 @@
 // itself seen stand still for the whole duration, and a holder counts itself out
 // well before that. client-go's leaderelection has the same rule, but it polls,
 // does not hand over at once, and leaves its Lease behind.
+//
+// A holder that has counted itself out sends no write, but has not lost yet. A
+// renewal names the version that it replaces, so one that succeeds proves that
+// nobody took over. That carries a run through a restart of the API server.
 package lock
 
 import (
@@ -62,10 +66,8 @@ func (r Request) Acquire(ctx context.Context) (*Lock, error) {
 		}
 		if apierrors.IsAlreadyExists(err) || apierrors.IsConflict(err) || stale != nil && apierrors.IsNotFound(err) {
 			stale, err = l.awaitFree(ctx)
-		} else if retry.Transient(err) && pause.Wait(ctx, err) == nil {
-			continue
 		}
-		if err != nil {
+		if err != nil && (!retry.Transient(err) || pause.Wait(ctx, err) != nil) {
 			return nil, err
 		}
 	}
@@ -146,55 +148,6 @@ func (l *Lock) awaitFree(ctx context.Context) (seen *coordinationv1.Lease, err e
 
 func (l *Lock) get(ctx context.Context) (*coordinationv1.Lease, error) {
 	return l.Leases.Get(ctx, l.Name, metav1.GetOptions{})
-}
-
-func (l *Lock) keep() {
-	defer close(l.ended)
-	for pause := l.Duration / 5; retry.Sleep(l.held, pause, nil) == nil; {
-		ctx, cancel := context.WithDeadline(l.held, *l.safeUntil.Load())
-		err := l.renew(ctx)
-		cancel()
-		if pause = l.Duration / 5; retry.Transient(err) {
-			pause /= 10
-		} else if err != nil {
-			l.end(ErrLost)
-		}
-		_ = l.Err() // ends the lock if its time is up
-	}
-}
-
-func (l *Lock) renew(ctx context.Context) error {
-	err := l.claim(ctx, l.lease)
-	if !apierrors.IsConflict(err) {
-		return err
-	}
-	lease, err := l.get(ctx)
-	if err != nil {
-		return err
-	}
-	if !l.owns(lease) {
-		return ErrLost
-	}
-	return l.claim(ctx, lease)
-}
-
-// Err returns ErrLost unless the lock is certain to be held. It looks at the
-// clock itself, since a process that was frozen may write before its timers fire.
-func (l *Lock) Err() error {
-	if time.Now().After(*l.safeUntil.Load()) {
-		l.end(ErrLost)
-	}
-	return context.Cause(l.held)
-}
-
-// Guard returns a context that also ends when the lock is lost.
-func (l *Lock) Guard(ctx context.Context) (context.Context, context.CancelFunc) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	stop := context.AfterFunc(l.held, func() { cancel(ErrLost) })
-	if l.Err() != nil {
-		cancel(ErrLost)
-	}
-	return ctx, func() { stop(); cancel(nil) }
 }
 
 // Release deletes the Lease if it is still ours. Should that fail, it expires.

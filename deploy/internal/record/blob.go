@@ -16,6 +16,8 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	utiljson "k8s.io/apimachinery/pkg/util/json"
+
+	"github.com/settle/settle/internal/track"
 )
 
 const (
@@ -125,18 +127,18 @@ func (s Store) sweep(ctx context.Context, keep []Blob) error {
 			kept[s.partName(b, i)] = true
 		}
 	}
-	var list *metav1.PartialObjectMetadataList
+	var parts []track.Object
 	err := s.Cluster.Try(ctx, func(ctx context.Context) (err error) {
-		list, err = s.Cluster.Metadata.Resource(corev1.SchemeGroupVersion.WithResource("secrets")).Namespace(s.Namespace).
-			List(ctx, metav1.ListOptions{LabelSelector: SetKey + "=" + s.Name, FieldSelector: "type=" + partType})
+		api := s.Cluster.Metadata.Resource(corev1.SchemeGroupVersion.WithResource("secrets")).Namespace(s.Namespace)
+		parts, _, err = track.List(ctx, api, metav1.ListOptions{LabelSelector: SetKey + "=" + s.Name, FieldSelector: "type=" + partType})
 		return err
 	})
 	if err != nil {
 		return err
 	}
-	return s.Cluster.Each(ctx, len(list.Items), func(ctx context.Context, i int) error {
-		if part := list.Items[i]; !kept[part.Name] {
-			return s.remove(ctx, part.Name, metav1.Preconditions{UID: &part.UID})
+	return s.Cluster.Each(ctx, len(parts), func(ctx context.Context, i int) error {
+		if part := parts[i]; !kept[part.GetName()] {
+			return s.remove(ctx, part.GetName(), metav1.Preconditions{UID: new(part.GetUID())})
 		}
 		return nil
 	})

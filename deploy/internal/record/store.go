@@ -94,6 +94,7 @@ func (s Store) Save(ctx context.Context, r *Record) error {
 }
 
 // SaveAndSweep is Save, and then deletes the Secrets that the record no longer refers to.
+// If only that fails, it warns: the record is written, and the next sweep finds them again.
 func (s Store) SaveAndSweep(ctx context.Context, r *Record) error {
 	members, err := s.save(ctx, r)
 	if err != nil {
@@ -103,7 +104,10 @@ func (s Store) SaveAndSweep(ctx context.Context, r *Record) error {
 	for _, revision := range r.Revisions {
 		keep = append(keep, revision.Content)
 	}
-	return s.failed("trim", s.sweep(ctx, keep))
+	if err := s.sweep(ctx, keep); err != nil && ctx.Err() == nil {
+		cluster.Warn(ctx, s.failed("cannot trim", err).Error())
+	}
+	return nil
 }
 
 func (s Store) save(ctx context.Context, r *Record) (Blob, error) {
@@ -124,7 +128,7 @@ func (s Store) save(ctx context.Context, r *Record) (Blob, error) {
 			return err
 		})
 	}
-	return members.Blob, s.failed("write", err)
+	return members.Blob, s.failed("write", s.Cluster.Explain(ctx, err))
 }
 
 func (s Store) write(ctx context.Context, secret *corev1.Secret) (stored *corev1.Secret, err error) {
@@ -146,7 +150,10 @@ func (s Store) write(ctx context.Context, secret *corev1.Secret) (stored *corev1
 
 // Delete removes the record. Its first Secret goes last, so that an interrupted delete can be repeated.
 func (s Store) Delete(ctx context.Context, r *Record) error {
-	err := s.SaveAndSweep(ctx, &Record{Version: r.Version})
+	err := s.Save(ctx, &Record{Version: r.Version})
+	if err == nil {
+		err = s.failed("delete", s.sweep(ctx, nil))
+	}
 	if err == nil {
 		err = s.failed("delete", s.remove(ctx, s.ObjectName(), metav1.Preconditions{}))
 	}
