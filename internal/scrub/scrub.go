@@ -88,7 +88,13 @@ func (s *Secrets) addAll(value any) {
 func (s *Secrets) add(value string) {
 	// Logs come line by line, and error messages quote.
 	escaped := strconv.Quote(value)
-	for _, form := range slices.Compact(append(strings.Split(value, "\n"), escaped[1:len(escaped)-1])) {
+	forms := append(strings.Split(value, "\n"), escaped[1:len(escaped)-1])
+	for _, line := range forms {
+		if strings.ContainsFunc(line, unicode.IsControl) { // text may have passed through Line first
+			forms = append(forms, Line(line))
+		}
+	}
+	for _, form := range slices.Compact(forms) {
 		if form = strings.TrimSpace(form); len(form) >= shortest {
 			if s.values == nil {
 				s.values = map[string]map[string]bool{}
