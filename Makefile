@@ -2,6 +2,8 @@
 
 GO ?= go
 FUZZTIME ?= 30s
+# The race detector needs a C compiler, without which Go turns cgo off.
+RACE ?= $(if $(filter 1,$(shell $(GO) env CGO_ENABLED)),-race)
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 # The benchmark is a module of its own, so that the peers stay out of go.mod.
 MODULES := . $(patsubst %/go.mod,%,$(wildcard bench/go.mod))
@@ -15,7 +17,7 @@ demo: build
 	bin/settle apply shop -f examples/shop --sandbox
 
 test: sandbox-cache
-	$(GO) test -race -count=1 -timeout 30m ./...
+	$(GO) test $(RACE) -count=1 -timeout 30m ./...
 
 lint:
 	@set -e; lint=$$(GO=$(GO) sh .ci/install-lint); for module in $(MODULES); do \
@@ -33,7 +35,7 @@ fuzz:
 	done
 
 faults: sandbox-cache
-	SETTLE_FAULT_SEEDS=200 $(GO) test ./deploy -run TestRandomFaults -count=1 -timeout 2h
+	SETTLE_FAULT_SEEDS=200 $(GO) test ./deploy/faulttest -run TestRandomFaults -v -count=1 -timeout 2h
 
 bench: sandbox-cache
 	cd bench && $(GO) run .

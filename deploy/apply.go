@@ -3,6 +3,7 @@ package deploy
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	"github.com/settle/settle/manifest"
 )
@@ -46,7 +47,7 @@ func (r *run) deploy(ctx context.Context, planner planner) error {
 	}
 	ctx, cancel := r.guard(ctx)
 	defer cancel()
-	if failure := r.roll(ctx, p, r.Timeout, nil); failure != nil {
+	if failure := r.roll(ctx, p, nil); failure != nil {
 		return r.recover(ctx, p, failure)
 	}
 	return r.finish(ctx, p)
@@ -54,7 +55,7 @@ func (r *run) deploy(ctx context.Context, planner planner) error {
 
 // prepare plans and checks. It writes nothing.
 func (r *run) prepare(ctx context.Context, planner planner) (*plan, error) {
-	ctx, cancel := context.WithTimeout(ctx, r.Timeout)
+	ctx, cancel := r.timed(ctx)
 	defer cancel()
 	p, err := planner(ctx)
 	if err == nil {
@@ -62,6 +63,9 @@ func (r *run) prepare(ctx context.Context, planner planner) (*plan, error) {
 	}
 	if err == nil {
 		err = p.err()
+	}
+	if errors.Is(err, context.DeadlineExceeded) && ctx.Err() != nil {
+		err = fmt.Errorf("the time of %s ran out before the check was complete: %w", r.allowed, err)
 	}
 	return p, r.refusedUnlessWritten(err)
 }
@@ -75,11 +79,12 @@ func (r *run) refusedUnlessWritten(err error) error {
 
 // finish prunes after the new version is ready, and closes the record.
 func (r *run) finish(ctx context.Context, p *plan) error {
+	r.allow(r.Timeout)
 	var err error
 	if reason := r.pruneDeferred(p); reason != "" {
 		r.postpone(p.leftovers, reason)
 	} else if r.lock != nil {
-		err = r.prune(ctx, p, p.leftovers, r.Timeout)
+		err = r.prune(ctx, p, p.leftovers)
 	}
 	return errors.Join(err, r.closeSucceeded(ctx, p))
 }

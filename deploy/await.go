@@ -42,22 +42,16 @@ func (ro *roller) follow(ctx context.Context) {
 func (r *run) trouble(err error) { r.report.obstacle("%s; trying again", r.report.safe(err.Error())) }
 
 func (ro *roller) item(ctx context.Context, s *step, needed bool, fresh cluster.Shelves) *follow.Item {
-	item := &follow.Item{ID: s.id, Shelf: s.shelf, Changed: func(v health.Verdict) { ro.report.judged(s.row, v) }}
+	item := &follow.Item{ID: s.id, Shelf: s.shelf, Facts: s.facts(), Changed: func(v health.Verdict) { ro.report.judged(s.row, v) }}
 	if !s.served() {
 		item.Shelf = fresh.Add(s.resource, s.id.Namespace, s.id.Name)
 		item.Shelf.Shared, item.Shelf.Selector = true, ro.selector()
 	}
-	if s.definition != nil {
-		item.Facts.Promise = health.PromiseOf(wrap(s.definition.intent.Want), s.gvk.Version)
-	}
-	if s.live != nil && !s.done && (s.action == none || s.action == apply && len(s.row.Changes) == 0) {
-		state := ro.Diagnose.Judge(s.liveObject(), item.Facts).State
-		s.brokenBefore = state != health.Ready && state != health.Suspended
-	}
+	s.brokenBefore = !s.done && (s.action == none || s.action == apply && len(s.row.Changes) == 0) && s.live != nil && !passes(ro.before(s))
 	why := ro.notAwaited(s)
 	item.Awaited = why == "" && (needed || !ro.NoWait || ro.p.direction == undo)
 	item.Tolerated = s.brokenBefore || ro.p.direction == undo
-	if s.is(kinds.StatefulSet) && ro.mayBeStuck() {
+	if s.is(kinds.StatefulSet) && ro.mayBeStuck(s) {
 		item.Unready = ro.unsticker(ctx, s)
 	}
 	ro.report.update(s.row, func(o *Object) {
@@ -73,6 +67,8 @@ func (ro *roller) notAwaited(s *step) string {
 	switch {
 	case health.Skipped(wrap(s.intent.Want)):
 		return "not awaited, as " + health.SkipAnnotation + " asks"
+	case s.unwanted && ro.p.direction != undo:
+		return "not awaited: it leaves the set"
 	case ro.p.excused[s.id]:
 		return "not awaited: it was not ready before either"
 	case ro.NoOperators && (s.is(kinds.APIService) || !health.BuiltIn(s.id.GroupKind())):
@@ -99,3 +95,15 @@ func (p *plan) needed() map[*step]bool {
 	}
 	return needed
 }
+
+// before judges a step's object as the run found it, which must be there.
+func (r *run) before(s *step) health.Verdict { return r.Diagnose.Judge(s.liveObject(), s.facts()) }
+
+func (s *step) facts() (facts health.Facts) {
+	if s.definition != nil {
+		facts.Promise = health.PromiseOf(wrap(s.definition.intent.Want), s.gvk.Version)
+	}
+	return facts
+}
+
+func passes(v health.Verdict) bool { return v.State == health.Ready || v.State == health.Suspended }

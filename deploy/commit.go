@@ -2,7 +2,6 @@ package deploy
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
@@ -12,7 +11,6 @@ import (
 
 	"github.com/settle/settle"
 	"github.com/settle/settle/deploy/internal/custody"
-	"github.com/settle/settle/deploy/internal/lock"
 	"github.com/settle/settle/deploy/internal/record"
 	"github.com/settle/settle/health"
 	"github.com/settle/settle/internal/kinds"
@@ -57,7 +55,7 @@ func (r *run) lockAndRecord(ctx context.Context, p *plan, planner planner) (*pla
 
 // createOwnNamespace is the one write that has to come before the lock and the record, which live there.
 func (r *run) createOwnNamespace(ctx context.Context, p *plan, s *step) error {
-	ctx, cancel := context.WithTimeout(ctx, r.Timeout)
+	ctx, cancel := r.timed(ctx)
 	defer cancel()
 	r.wrote = true
 	return r.cluster.Insist(ctx, func(ctx context.Context) error {
@@ -69,68 +67,20 @@ func (r *run) createOwnNamespace(ctx context.Context, p *plan, s *step) error {
 	})
 }
 
-// acquire takes the lock, and reports whether another run may have written since the plan was made.
-func (r *run) acquire(ctx context.Context) (changed bool, err error) {
-	ctx, cancel := context.WithTimeout(ctx, r.Timeout)
-	defer cancel()
-	r.lock, err = lock.Request{
-		Leases: r.cluster.Typed.CoordinationV1().Leases(r.Namespace), Name: r.store.ObjectName(), Holder: r.Holder, Duration: r.LeaseDuration,
-		Waiting: func(holder string) {
-			changed = true
-			r.report.obstacle("waiting for the lock of set %s, which %s holds", r.store.Set, holder)
-		},
-	}.Acquire(ctx)
-	switch {
-	case apierrors.IsNotFound(err):
-		return false, r.refusedUnlessWritten(errors.New(missingNamespace(r.Namespace)))
-	case err != nil && ctx.Err() != nil:
-		return false, fmt.Errorf("lock the set %s: %w", r.store.Set, err)
-	case err != nil:
-		return false, r.refusedUnlessWritten(fmt.Errorf("lock the set %s: %w", r.store.Set, r.cluster.Explain(ctx, err)))
-	}
-	known := r.record
-	err = r.load(ctx)
-	// A run that was killed has written objects without changing the record again.
-	latest := r.record.Latest()
-	return changed || r.record != known || latest != nil && latest.Status == record.Pending, r.refusedUnlessWritten(err)
-}
-
-// guard returns a context that ends if the lock is lost.
-func (r *run) guard(ctx context.Context) (context.Context, context.CancelFunc) {
-	if r.lock == nil {
-		return context.WithCancel(ctx)
-	}
-	return r.lock.Guard(ctx)
-}
-
-// mayWrite is asked before each write.
-func (r *run) mayWrite() error {
-	if r.lock == nil {
-		return nil
-	}
-	return r.lock.Err()
-}
-
-func (r *run) unlock(ctx context.Context) {
-	if r.lock != nil {
-		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), closing)
-		defer cancel()
-		r.lock.Release(ctx)
-	}
-}
-
 // begin records what the run is about to do. Whatever happens next, a later run knows what to look at.
 func (r *run) begin(ctx context.Context, p *plan) error {
-	ctx, cancel := context.WithTimeout(ctx, r.Timeout)
+	ctx, cancel := r.timed(ctx)
 	defer cancel()
-	content, err := record.Pack(r.content(p))
+	r.doubtUnwatched(p)
+	objects := r.content(p)
+	content, err := record.Pack(objects)
 	if err != nil {
 		return r.refusedUnlessWritten(err)
 	}
 	stored := slices.ContainsFunc(r.record.Revisions, func(old record.Revision) bool { return old.Status.Good() && old.Content == content.Blob })
 	number := r.record.Begin(record.Revision{
-		Time: time.Now().UTC().Truncate(time.Second), By: r.Holder, Note: p.note, Objects: len(p.steps), Sum: p.sum, Content: content.Blob,
-		Recreates: p.recreates, NoReturn: p.noReturn(func(s *step) bool { return s.writes() }),
+		Time: time.Now().UTC().Truncate(time.Second), By: r.Holder, Note: p.note, Objects: len(objects.Objects), Sum: p.sum, Content: content.Blob,
+		Unwatched: r.NoWait, Recreates: p.recreates, NoReturn: p.noReturn(func(s *step) bool { return s.writes() }),
 	})
 	for _, s := range p.steps {
 		if s.member.Since == 0 {
@@ -151,10 +101,25 @@ func (r *run) begin(ctx context.Context, p *plan) error {
 	return r.store.Put(ctx, content)
 }
 
+// doubtUnwatched stops a revision that nobody waited for from being the one to go back to, if it turns out not to be ready.
+func (r *run) doubtUnwatched(p *plan) {
+	latest := r.record.Latest()
+	if latest == nil || !latest.Unwatched || latest.Status != record.Applied || r.NoWait || r.record.Previous() == nil {
+		return
+	}
+	if slices.ContainsFunc(p.steps, func(s *step) bool {
+		return s.writes() && s.live != nil && s.place.Tier == kinds.Workloads && !passes(r.before(s))
+	}) {
+		latest.Status, latest.Note = record.Failed, "it was not ready when the next run began"
+	}
+}
+
 func (r *run) content(p *plan) (content record.Content) {
 	for _, s := range p.steps {
-		content.Objects = append(content.Objects, s.intent.Want)
-		if s.live != nil && s.writes() && s.action != replace && !s.wasMember && s.member.Mark.UID == "" {
+		if !s.unwanted {
+			content.Objects = append(content.Objects, s.intent.Want)
+		}
+		if r.captures(s) {
 			content.Captured = append(content.Captured, tree.With(s.live, tree.Path{"status"}, nil))
 		}
 	}
@@ -179,11 +144,15 @@ func (r *run) takeStock(p *plan) {
 	}
 	for _, s := range p.steps {
 		m := s.member
-		m.ID, m.Version, m.Leftover, m.Unlocks, m.Keep = s.id, s.gvk.Version, s.captured != nil, "", custody.KeepMark(s.intent.Want) != ""
+		m.ID, m.Version, m.Keep = s.id, s.gvk.Version, custody.KeepMark(s.intent.Want) != ""
+		// A Job that a rollback did not run is no part of what should be there.
+		m.Leftover = s.unwanted || s.action == ignore && s.live == nil && m.Done == "" && s.row.Outcome == Kept
 		if s.succeeded() {
 			m.Done = s.sum
+		} else if s.runsOnce() && s.row.State == health.Failed && s.action != ignore {
+			m.GivenUp = m.Mark.UID
 		}
-		if r.record.Members[s.id] = m; s.captured != nil && s.done {
+		if r.record.Members[s.id] = m; s.unwanted && s.done && custody.Label(s.captured, record.PartOfLabel) != r.setID() {
 			delete(r.record.Members, s.id)
 		}
 	}
@@ -198,14 +167,17 @@ func (r *run) takeStock(p *plan) {
 
 // succeeded reports whether the step's Job was seen to complete with the step's manifest.
 func (s *step) succeeded() bool {
-	return s.is(kinds.Job) && s.row.State == health.Ready && (s.done || !s.writes())
+	return s.runsOnce() && s.row.State == health.Ready && (s.done || !s.writes())
 }
 
 // closeSucceeded records that a plan is in place.
 func (r *run) closeSucceeded(ctx context.Context, p *plan) error {
 	status := record.Ready
-	if r.NoWait || p.paused() != nil {
+	if r.NoWait || slices.ContainsFunc(p.steps, r.paused) {
 		status = record.Applied
+	}
+	for _, s := range p.steps {
+		s.member.Unlocks = ""
 	}
 	if r.revision > 0 {
 		return r.close(ctx, p, status, strings.Trim(p.note+": "+p.summary(), ": "))

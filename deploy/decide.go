@@ -6,6 +6,7 @@ import (
 	"github.com/settle/settle"
 	"github.com/settle/settle/deploy/internal/claims"
 	"github.com/settle/settle/deploy/internal/custody"
+	"github.com/settle/settle/deploy/internal/order"
 	"github.com/settle/settle/deploy/internal/record"
 	"github.com/settle/settle/health"
 	"github.com/settle/settle/internal/kinds"
@@ -19,8 +20,11 @@ var ranEarlier = health.Verdict{State: health.Ready, Reason: "Complete", Message
 // record. It does no I/O. The check may yet find that an apply is needless, or is not enough.
 func (p *plan) decide(s *step, setID string) {
 	s.wasMember = s.live != nil && custody.Label(s.live, record.PartOfLabel) == setID
+	if s.captured != nil && !s.unwanted && (!s.wasMember || custody.Label(s.captured, record.PartOfLabel) != setID) {
+		s.captured = nil
+	}
 	if s.captured != nil {
-		s.intent.Want = restoration(s.captured, s.live)
+		s.manifest, s.intent.Want = s.intent.Want, restoration(s.captured, s.live)
 	}
 	p.leave(s)
 	if s.live != nil {
@@ -41,10 +45,10 @@ func (p *plan) decide(s *step, setID string) {
 
 func (p *plan) actionFor(s *step, settled bool) action {
 	switch {
-	case s.captured != nil && s.live != nil && !s.wasMember: // the run never got to it
+	case s.unwanted && s.live != nil && !s.wasMember: // the run never got to it
 		s.done = true
 		return ignore
-	case s.is(kinds.Job):
+	case s.runsOnce():
 		return p.actionForJob(s, settled)
 	case s.member.Swapping:
 		return resize
@@ -65,7 +69,16 @@ func (p *plan) actionFor(s *step, settled bool) action {
 	return apply
 }
 
-func (s *step) createOnly() bool { return s.captured == nil && s.annotated(CreateOnlyAnnotation) }
+// createOnly holds for a Secret that Helm makes at install alone, too: a chart generates its values anew each time.
+func (s *step) createOnly() bool {
+	return s.captured == nil && (s.annotated(CreateOnlyAnnotation) || s.is(kinds.Secret) && order.InstallOnly(s.intent.Want))
+}
+
+// runsOnce reports whether the object is a Job, or a Pod that stands in for one.
+func (s *step) runsOnce() bool {
+	policy := tree.Get(s.intent.Want, "spec", "restartPolicy")
+	return s.is(kinds.Job) || s.is(kinds.Pod) && (policy == "Never" || policy == "OnFailure")
+}
 
 func (p *plan) actionForJob(s *step, settled bool) action {
 	state := jobState(s.live)
@@ -78,7 +91,7 @@ func (p *plan) actionForJob(s *step, settled bool) action {
 		return ignore
 	case s.live == nil:
 		return apply
-	case state == health.Failed && !terminating(s.live):
+	case !terminating(s.live) && (state == health.Failed || state != health.Ready && s.member.GivenUp != "" && s.member.GivenUp == tree.Get(s.live, "metadata", "uid")):
 		s.row.Note = "it failed last time, so it runs again"
 		return replace
 	case terminating(s.live):
@@ -99,7 +112,7 @@ func jobState(live tree.Map) health.State {
 
 // leave names the fields that the step must not put back.
 func (p *plan) leave(s *step) {
-	if p.scaled[s.id] {
+	if scaler, scaled := p.scaled[s.id]; scaled && (scaler.toZero || tree.Get(s.live, replicas...) != int64(0)) {
 		s.intent.Leave = append(s.intent.Leave, replicas)
 	}
 	if s.is(kinds.ClusterRole) && s.intent.Want["aggregationRule"] != nil {

@@ -29,11 +29,26 @@ func (d *Deployer) Delete(ctx context.Context, name string) (*Result, error) {
 		guarded, cancel := r.guard(ctx)
 		defer cancel()
 		r.wrote = true
-		if err := r.prune(guarded, p, p.leftovers, r.Timeout); err != nil {
+		if err := r.prune(guarded, p, p.leftovers); err != nil {
 			return err
 		}
-		return r.forget(ctx, p)
+		if i := slices.IndexFunc(p.leftovers, r.holdsRecord); i >= 0 && p.leftovers[i].fate == remove {
+			return r.removeOwnNamespace(ctx, p, p.leftovers[i])
+		}
+		return r.forget(guarded, p)
 	})
+}
+
+// removeOwnNamespace takes the record and the lock with it.
+func (r *run) removeOwnNamespace(ctx context.Context, p *plan, namespace *leftover) error {
+	if err := r.mayWrite(); err != nil {
+		return err
+	}
+	r.unlock(ctx)
+	r.lock = nil
+	ctx, cancel := r.timed(ctx)
+	defer cancel()
+	return r.remove(ctx, p, namespace)
 }
 
 func (r *run) planDelete(ctx context.Context) (*plan, error) {
@@ -48,7 +63,7 @@ func (r *run) planDelete(ctx context.Context) (*plan, error) {
 
 // forget removes the record, or all of it but what a later Delete may yet remove.
 func (r *run) forget(ctx context.Context, p *plan) error {
-	ctx, cancel := context.WithTimeout(ctx, r.Timeout)
+	ctx, cancel := r.timed(ctx)
 	defer cancel()
 	if err := r.mayWrite(); err != nil {
 		return err
@@ -57,12 +72,6 @@ func (r *run) forget(ctx context.Context, p *plan) error {
 	r.record.Revisions = nil
 	if slices.ContainsFunc(p.leftovers, func(l *leftover) bool { return l.fate == keepData || l.unreadable != nil }) {
 		return r.store.SaveAndSweep(ctx, r.record)
-	}
-	if i := slices.IndexFunc(p.leftovers, r.holdsRecord); i >= 0 && p.leftovers[i].fate == remove {
-		// The record and the lock go with their namespace.
-		r.unlock(ctx)
-		r.lock = nil
-		return r.remove(ctx, p, p.leftovers[i])
 	}
 	return r.store.Delete(ctx, r.record)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"time"
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 	"k8s.io/apimachinery/pkg/runtime"
@@ -82,6 +83,16 @@ type run struct {
 	revision int
 	// wrote says that the run may have changed something.
 	wrote bool
+	// deadline ends the present part of the run, which was allowed that much time.
+	deadline time.Time
+	allowed  time.Duration
+}
+
+// allow starts the clock anew.
+func (r *run) allow(d time.Duration) { r.deadline, r.allowed = time.Now().Add(d), d }
+
+func (r *run) timed(ctx context.Context) (context.Context, context.CancelFunc) {
+	return context.WithDeadline(ctx, r.deadline)
 }
 
 // run does what all methods have in common, and returns the result whatever the error.
@@ -90,6 +101,7 @@ func (d *Deployer) run(ctx context.Context, name string, do func(context.Context
 		Options: d.opts, cluster: d.cluster, catalog: d.cluster.Catalog(), report: newReporter(d.opts.Progress),
 		store: record.Store{Cluster: d.cluster, Set: record.Set{Namespace: d.opts.Namespace, Name: name}},
 	}
+	r.allow(r.Timeout)
 	var err error
 	if name != "" && validation.IsDNS1123Label(name) != nil {
 		err = refused(fmt.Errorf("%q cannot be the name of a set: %s", name, nameRule))

@@ -19,7 +19,13 @@ import (
 func differences(before, after tree.Map) []tree.Difference {
 	written := func(obj tree.Map) tree.Map {
 		obj = tree.Without(tree.Untyped(tree.Content(obj)), kinds.Generated...)
-		return tree.Without(obj, partOfLabel, setAnnotation, lastApplied, tree.Path{"metadata", "name"}, tree.Path{"metadata", "namespace"})
+		obj = tree.Without(obj, partOfLabel, setAnnotation, lastApplied, tree.Path{"metadata", "name"}, tree.Path{"metadata", "namespace"})
+		for _, path := range []tree.Path{{"metadata", "labels"}, {"metadata", "annotations"}, {"metadata"}} {
+			if len(tree.At[tree.Map](obj, path...)) == 0 {
+				obj = tree.With(obj, path, nil)
+			}
+		}
+		return obj
 	}
 	return tree.Diff(written(before), written(after))
 }
@@ -38,7 +44,9 @@ func (r *run) foresee(s *step, result tree.Map) {
 			r.describe(s, s.live, result, nil)
 			return
 		}
-		r.describe(s, managed.Extract(s.live, ours), managed.Extract(result, ours), drifters(s, result))
+		before := managed.Extract(s.live, ours)
+		s.takesFields = !tree.Covers(managed.Extract(s.live, managed.AppliedBy(s.live, FieldManager)), before)
+		r.describe(s, before, managed.Extract(result, ours), drifters(s, result))
 	}
 }
 
@@ -70,18 +78,18 @@ func (r *run) describe(s *step, before, after tree.Map, driftBy []string) {
 			changes = append(changes, Change{scrub.Line(d.Path), r.show(d.Before, value), r.show(d.After, value)})
 		}
 	}
-	if secretKeys != nil && custody.OwnerOf(s.live, r.setID(), FieldManager) != nil {
+	if secretKeys != nil && (r.named() && !s.wasMember || custody.OwnerOf(s.live, r.setID(), FieldManager) != nil) {
 		r.report.warn("adopting %s changes its values (%s); to keep them, annotate it with %s: \"true\"", s.id, strings.Join(secretKeys, ", "), CreateOnlyAnnotation)
 	}
 	r.report.update(s.row, func(o *Object) {
 		o.Changes, o.DriftBy = changes, driftBy
 		switch unchangedManifest := s.member.Mark.Want == s.intent.Sum(); {
 		case o.Note != "":
-		case s.captured != nil:
+		case s.unwanted:
 			o.Note = "it returns to how the set found it"
 		case r.named() && s.live != nil && !s.wasMember && s.member.Mark.UID == "":
 			o.Note = "it joins the set"
-		case unchangedManifest && s.live == nil && !s.is(kinds.Job):
+		case unchangedManifest && s.live == nil && !s.runsOnce():
 			o.Note = "somebody had deleted it"
 		case unchangedManifest && s.outcome == settle.Updated && driftBy == nil && s.action == apply:
 			o.Note = "somebody had removed fields of it"

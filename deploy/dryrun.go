@@ -10,6 +10,7 @@ import (
 
 	"github.com/settle/settle"
 	"github.com/settle/settle/deploy/internal/claims"
+	"github.com/settle/settle/deploy/internal/cluster"
 	"github.com/settle/settle/deploy/internal/custody"
 	"github.com/settle/settle/health"
 	"github.com/settle/settle/internal/kinds"
@@ -25,10 +26,12 @@ func (r *run) dryRun(ctx context.Context, p *plan, s *step) error {
 	case s.action == replace, s.action == resize:
 		return r.dryRunCreate(ctx, s)
 	}
-	ended := s.is(kinds.Job) && jobState(s.live) == health.Ready && s.member.Done != s.sum
-	result, err := r.dryRunApply(ctx, p, s, s.intent.Want, !ended)
+	ended := s.runsOnce() && s.live != nil && jobState(s.live) == health.Ready
+	// A Job of the version that is being left does not stand in the way back.
+	replaceable := ended || s.runsOnce() && p.returning
+	result, err := r.dryRunApply(ctx, p, s, s.intent.Want, !replaceable)
 	_, immutable := errors.AsType[*settle.ImmutableError](err)
-	if ended && (immutable || err == nil && len(differences(s.live, result)) > 0) {
+	if replaceable && immutable || ended && err == nil && s.member.Done != s.sum && len(differences(s.live, result)) > 0 {
 		r.report.update(s.row, func(o *Object) { o.Note = "its manifest has changed, so it runs again" })
 		s.action = replace
 		return r.dryRunCreate(ctx, s)
@@ -89,7 +92,7 @@ func (r *run) dryRunCreate(ctx context.Context, s *step) error {
 	_, err := api.Create(ctx, wrap(kinds.WithoutHeld(s.id.GroupKind(), s.intent.Want, s.live)), metav1.CreateOptions{
 		DryRun: []string{metav1.DryRunAll}, FieldManager: FieldManager, FieldValidation: metav1.FieldValidationStrict,
 	})
-	if err != nil && !apierrors.IsAlreadyExists(err) {
+	if err != nil && !apierrors.IsAlreadyExists(err) && (s.live == nil || !cluster.OverQuota(err)) {
 		return err
 	}
 	r.guess(s)

@@ -43,3 +43,28 @@ func TestARunningJobIsNotReplacedUnasked(t *testing.T) {
 	s.with(noWait).apply(work)
 	s.refuses([]doc{job("work")}, "--recreate")
 }
+
+func TestAJobThatCouldNotStartDoesNotBlockItsFix(t *testing.T) {
+	s := newSite(t)
+	s.apply(configMap("a", "1"))
+	s.applyFails(configMap("a", "1"), job("migrate").broken())
+	s.row(s.apply(configMap("a", "1"), job("migrate")).Objects, job("migrate"), settle.Recreated)
+}
+
+func TestAPodThatRunsToAnEndIsTreatedLikeAJob(t *testing.T) {
+	s := newSite(t)
+	pod := func(image string) doc {
+		return object("v1", "Pod", "migrate").set("spec", job("").image(image).get("spec.template.spec"))
+	}
+	s.apply(pod("job:1"))
+	s.rests(pod("job:1"))
+	s.row(s.apply(pod("job:2")).Objects, pod(""), settle.Recreated)
+}
+
+func TestAReplacementFitsTheQuotaOfWhatItReplaces(t *testing.T) {
+	s := newSite(t)
+	quota := object("v1", "ResourceQuota", "quota").set("spec.hard[count/jobs.batch]", "1").set("spec.hard[count/statefulsets.apps]", "1")
+	s.apply(quota, job("migrate"), database("1Gi"))
+	s.apply(quota, job("migrate").image("job:2"), database("2Gi"))
+	s.holds(job("migrate").image("job:2"), database("2Gi"))
+}

@@ -5,10 +5,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/settle/settle"
 	"github.com/settle/settle/deploy/internal/cluster"
 	"github.com/settle/settle/deploy/internal/custody"
-	"github.com/settle/settle/deploy/internal/order"
 	"github.com/settle/settle/deploy/internal/record"
 	"github.com/settle/settle/health"
 	"github.com/settle/settle/internal/kinds"
@@ -88,6 +86,12 @@ func (r *run) classify(ctx context.Context, p *plan, leftovers []*leftover) erro
 	r.keepSecrets(p, leftovers)
 	r.keepDefinitions(p, leftovers)
 	for _, l := range leftovers {
+		if err := r.keepInhabited(ctx, l); err != nil {
+			return err
+		}
+		if l.fate == keepData && !health.BuiltIn(l.GroupKind()) && tree.Get(l.live, "metadata", "finalizers") != nil {
+			r.report.warn("%s is kept, and has finalizers: it can be deleted only while its operator runs", l.ID)
+		}
 		l.show()
 	}
 	return nil
@@ -111,89 +115,6 @@ func (r *run) fateOf(p *plan, l *leftover) (fate, string) {
 		return keep, "a rollback runs no Job, and undoes none"
 	}
 	return remove, ""
-}
-
-// keepSecrets keeps what unlocks kept data: a password that is lost makes a database useless.
-func (r *run) keepSecrets(p *plan, leftovers []*leftover) {
-	byID := map[settle.ID]*leftover{}
-	for _, l := range leftovers {
-		byID[l.ID] = l
-	}
-	keptClaim := func(id settle.ID) bool {
-		return id.GroupKind() == kinds.Claim && byID[id] != nil && byID[id].fate <= keepData
-	}
-	unlock := func(workload settle.ID, live tree.Map, hasData bool) {
-		uses := order.Uses(workload, live)
-		if !health.BuiltIn(workload.GroupKind()) {
-			uses = secretsNamedIn(workload.Namespace, live["spec"])
-		}
-		if !hasData && !slices.ContainsFunc(uses, keptClaim) {
-			return
-		}
-		for _, id := range uses {
-			if secret := byID[id]; secret != nil && id.GroupKind() == kinds.Secret && secret.fate == remove {
-				secret.Unlocks, secret.fate = workload.String(), keepData
-			}
-		}
-	}
-	for _, l := range leftovers {
-		hasClaims := l.live != nil && len(tree.Maps(l.live, "spec", "volumeClaimTemplates")) > 0
-		unlock(l.ID, l.live, l.fate == keepData || hasClaims && (!r.PruneData || l.fate == keep))
-	}
-	for _, s := range p.steps {
-		if len(leftovers) > 0 && s.place.Tier == kinds.Workloads {
-			unlock(s.id, s.live, false)
-		}
-	}
-	for _, l := range leftovers {
-		if l.Unlocks != "" && (l.fate == keepData || l.fate == remove && !r.PruneData) {
-			l.fate, l.why = keepData, "the kept data of "+l.Unlocks+" may need it"
-		}
-	}
-}
-
-// secretsNamedIn takes any text in a custom resource's spec for the name of a Secret.
-func secretsNamedIn(namespace string, value any) (ids []settle.ID) {
-	switch value := value.(type) {
-	case string:
-		return []settle.ID{{Kind: kinds.Secret.Kind, Namespace: namespace, Name: value}}
-	case []any:
-		for _, inner := range value {
-			ids = append(ids, secretsNamedIn(namespace, inner)...)
-		}
-	case tree.Map:
-		for _, inner := range value {
-			ids = append(ids, secretsNamedIn(namespace, inner)...)
-		}
-	}
-	return ids
-}
-
-// keepDefinitions keeps the Namespaces and CRDs that would take with them something that stays.
-func (r *run) keepDefinitions(p *plan, leftovers []*leftover) {
-	var staying []settle.ID
-	for _, s := range p.steps {
-		staying = append(staying, s.id)
-	}
-	for _, l := range leftovers {
-		if l.fate != remove && l.fate != gone {
-			staying = append(staying, l.ID)
-		}
-	}
-	for _, l := range leftovers {
-		if l.fate != remove || kinds.Of(l.GroupKind()).Tier != kinds.Definitions {
-			continue
-		}
-		isNamespace := l.GroupKind() == kinds.Namespace
-		i := slices.IndexFunc(staying, func(id settle.ID) bool {
-			return isNamespace && id.Namespace == l.Name || !isNamespace && id.GroupKind() == kinds.Defined(l.live)
-		})
-		if i >= 0 {
-			l.fate, l.why = keep, staying[i].String()+" would be deleted with it"
-		} else if isNamespace && l.Name == r.Namespace && !p.deletesSet {
-			l.fate, l.why = keep, "the set's record is in it"
-		}
-	}
 }
 
 // show fills in a leftover's row, which nobody else looks at meanwhile.

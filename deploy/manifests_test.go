@@ -122,3 +122,8 @@ spec:
 func (s site) widget(name string) doc {
 	return object(s.Namespace+".example.com/v1", "Widget", name).set("spec.size", 1)
 }
+
+func scaler(d doc) doc {
+	return object("autoscaling/v2", "HorizontalPodAutoscaler", d.name()).set("spec.maxReplicas", 5).
+		set("spec.scaleTargetRef", tree.Map{"apiVersion": "apps/v1", "kind": "Deployment", "name": d.name()})
+}

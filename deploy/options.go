@@ -32,8 +32,8 @@ type Options struct {
 	// OnlyNamespace refuses an object that names another namespace, as kubectl does when given -n.
 	OnlyNamespace bool
 
-	// Timeout bounds a run up to the point where all is ready. A rollback, or
-	// the pruning, then gets as long again. The default is five minutes.
+	// Timeout bounds a run up to the point where all is ready. It starts
+	// anew after a wait for the lock, for the pruning, and for a rollback. The default is five minutes.
 	Timeout time.Duration
 	// RollbackTimeout, if set, replaces Timeout for an automatic rollback.
 	RollbackTimeout time.Duration

@@ -100,3 +100,15 @@ func TestANewQuotaDoesNotRefuseWhatFollowsIt(t *testing.T) {
 	s.apply(object("v1", "ResourceQuota", "quota").set("spec.hard.configmaps", "10"), settings)
 	s.holds(settings)
 }
+
+func TestAHookFollowsItsOccasion(t *testing.T) {
+	s := newSite(t)
+	password := secret("db").annotate("helm.sh/hook", "pre-install")
+	migrate, db := job("migrate").annotate("helm.sh/hook", "post-install,pre-upgrade"), deployment("db")
+	s.apply(password, migrate, db)
+	s.readyBefore(db, migrate)
+	s.Wire.Reset()
+	s.apply(password.set("data.password", "bmV3LXZhbHVl"), migrate.image("job:2"), db.image("db:2"))
+	s.writtenInOrder("/jobs/migrate", "/deployments/db")
+	s.holds(password)
+}

@@ -82,10 +82,6 @@ func TestCreateOnlyProtectsGeneratedValues(t *testing.T) {
 
 func TestReplicasThatAnAutoscalerGovernsAreLeftAlone(t *testing.T) {
 	s := newSite(t)
-	scaler := func(d doc) doc {
-		return object("autoscaling/v2", "HorizontalPodAutoscaler", d.name()).set("spec.maxReplicas", 5).
-			set("spec.scaleTargetRef", tree.Map{"apiVersion": "apps/v1", "kind": "Deployment", "name": d.name()})
-	}
 	inside, outside := deployment("inside").set("spec.replicas", 1), deployment("outside").set("spec.replicas", 3)
 	s.apply(inside, scaler(inside), outside)
 	s.create("somebody", scaler(outside))
@@ -118,4 +114,12 @@ func TestAnEditorCanDeployInTheirNamespace(t *testing.T) {
 	s.refuses([]doc{web, db, namespace(s.Namespace)}, "no permission", "namespaces")
 	s.delete()
 	s.lacks(web, db)
+}
+
+func TestAnAutoscalerDoesNotGovernAWorkloadAtZero(t *testing.T) {
+	s := newSite(t)
+	web := deployment("web")
+	s.apply(web.set("spec.replicas", 0), scaler(web))
+	s.apply(web.set("spec.replicas", 2), scaler(web))
+	s.holds(web.set("spec.replicas", 2))
 }

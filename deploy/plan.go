@@ -50,7 +50,7 @@ type plan struct {
 	// deletesSet says that the record goes too.
 	deletesSet bool
 	// scaled has the objects whose replicas an autoscaler governs.
-	scaled map[settle.ID]bool
+	scaled map[settle.ID]scaler
 	// excused has the objects that a rollback does not wait for.
 	excused map[settle.ID]bool
 	note    string
@@ -83,6 +83,9 @@ func (r *run) plan(ctx context.Context, objects []manifest.Object) (*plan, error
 	}
 	if len(p.steps) == 0 && p.err() == nil {
 		return nil, errors.New("there are no objects to apply, only hooks that are never applied")
+	}
+	if err := r.giveBack(ctx, p, r.record.Unfinished()); err != nil {
+		return nil, err
 	}
 	return p, r.complete(ctx, p)
 }
@@ -145,10 +148,12 @@ func (r *run) read(ctx context.Context, p *plan) error {
 
 // compare relates the plan's version to those of the record.
 func (p *plan) compare(rec *record.Record, mayRecreate bool) {
-	sums := make([]string, len(p.steps))
-	for i, s := range p.steps {
-		if sums[i] = s.sum; s.annotated(CreateOnlyAnnotation) { // its values may be new each time
-			sums[i] = fingerprint.Sum(s.id, custody.KeepMark(s.intent.Want))
+	var sums []string
+	for _, s := range p.steps {
+		if s.createOnly() { // its values may be new each time
+			sums = append(sums, fingerprint.Sum(s.id, custody.KeepMark(s.intent.Want)))
+		} else if !s.unwanted {
+			sums = append(sums, s.sum)
 		}
 	}
 	slices.Sort(sums)
@@ -176,7 +181,7 @@ func (r *run) place(p *plan) {
 	for _, hook := range p.hooks {
 		absent[hook.ID()] = true
 	}
-	places, faults := order.Of(items, order.Options{NoWebhooks: r.NoOperators, Absent: absent})
+	places, faults := order.Of(items, order.Options{NoWebhooks: r.NoOperators, Install: r.record.LastGood() == nil, Absent: absent})
 	for i, s := range p.steps {
 		s.place = places[i]
 	}

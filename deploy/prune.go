@@ -6,7 +6,6 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	"github.com/settle/settle"
 	"github.com/settle/settle/deploy/internal/cluster"
@@ -21,18 +20,30 @@ import (
 // intercepting first, and custom resources go while their operator still runs.
 func deletionRank(id settle.ID) int { return int(kinds.Interceptors - kinds.Of(id.GroupKind()).Tier) }
 
-// paused returns a workload whose new version is on hold, so that its old pods may still need what is left over.
-func (p *plan) paused() *step {
-	for _, s := range p.steps {
-		verdict := s.row.Verdict
-		if verdict.State == "" && s.action == none && s.live != nil && tree.Get(s.live, "spec", "paused") == true {
-			verdict.State = health.Suspended
-		}
-		if verdict.State == health.Suspended && verdict.Reason != rules.ReasonSkipped && s.id.Group != kinds.Job.Group && !health.Skipped(wrap(s.intent.Want)) {
-			return s
-		}
+// standing is a step's latest verdict. Before the wait, only an unchanged object has one.
+func (r *run) standing(s *step) health.Verdict {
+	if s.row.State == "" && s.action == none && s.live != nil {
+		return r.before(s)
 	}
-	return nil
+	return s.row.Verdict
+}
+
+// paused reports whether a step's new version is on hold, so that its old pods may still need what is left over.
+func (r *run) paused(s *step) bool {
+	if s.place.Tier < kinds.Workloads || s.id.Group == kinds.Job.Group || health.Skipped(wrap(s.intent.Want)) {
+		return false
+	}
+	verdict := r.standing(s)
+	return verdict.State == health.Suspended && verdict.Reason != rules.ReasonSkipped
+}
+
+// partlyRolled reports whether a workload is ready with old pods, as under a partition or OnDelete.
+func (r *run) partlyRolled(s *step) bool {
+	if s.place.Tier != kinds.Workloads || s.runsOnce() {
+		return false
+	}
+	verdict := r.standing(s)
+	return verdict.State == health.Ready && verdict.Counts != nil && verdict.Counts.Updated < verdict.Counts.Desired
 }
 
 // pruneDeferred says why this run leaves the leftovers alone, if it does.
@@ -44,8 +55,13 @@ func (r *run) pruneDeferred(p *plan) string {
 		return "pruning is turned off"
 	case r.NoWait:
 		return "it is left to a run that sees the new version ready"
-	case p.paused() != nil:
-		return fmt.Sprintf("it is left to a later run, since %s is paused", p.paused().id)
+	}
+	for _, s := range p.steps {
+		if r.paused(s) {
+			return fmt.Sprintf("it is left to a later run, since %s is paused", s.id)
+		} else if r.partlyRolled(s) {
+			return fmt.Sprintf("it is left to a later run, since %s still has pods of an older revision", s.id)
+		}
 	}
 	return ""
 }
@@ -59,12 +75,12 @@ func (r *run) postpone(leftovers []*leftover, why string) {
 }
 
 // prune deletes the leftovers that may go. It looks at them again first, since the wait may have been long.
-func (r *run) prune(ctx context.Context, p *plan, leftovers []*leftover, timeout time.Duration) error {
+func (r *run) prune(ctx context.Context, p *plan, leftovers []*leftover) error {
 	if !slices.ContainsFunc(leftovers, func(l *leftover) bool { return l.fate == remove || l.Swapping }) {
 		return nil
 	}
 	r.report.begin(Pruning, len(leftovers))
-	ctx, cancel := context.WithTimeout(ctx, timeout)
+	ctx, cancel := r.timed(ctx)
 	defer cancel()
 	if err := r.review(ctx, p, leftovers); err != nil {
 		return fmt.Errorf("prune: %w", err)

@@ -160,3 +160,38 @@ func TestDeleteCanTakeTheSetsOwnNamespace(t *testing.T) {
 	s.delete()
 	s.lacks(namespace(s.opts.Namespace))
 }
+
+func TestWhatOldPodsMayNeedIsNotPruned(t *testing.T) {
+	s := newSite(t)
+	first, second := configMap("c1", "1"), configMap("c2", "2")
+	db := statefulSet("db").set("spec.replicas", 2)
+	s.apply(first, db.mounting(first))
+	canary := db.mounting(second).set("spec.updateStrategy.rollingUpdate.partition", 1)
+	s.says(s.row(s.apply(second, canary).Objects, first, deploy.Kept).Note, "older revision")
+	s.rests(second, canary)
+	s.row(s.apply(second, db.mounting(second)).Objects, first, settle.Deleted)
+}
+
+func TestADeferredPruneWritesNothingAtRest(t *testing.T) {
+	s := newSite(t)
+	s.apply(s.definition(false), configMap("old", "1"))
+	held := s.widget("w").annotate("settle.dev/health", "{suspended: 'true', current: 'false'}")
+	s.apply(s.definition(false), held)
+	s.rests(s.definition(false), held)
+}
+
+func TestTheSecretOfAClaimOutsideTheSetIsKept(t *testing.T) {
+	s := newSite(t)
+	data, password := claim("data", "1Gi"), secret("db")
+	s.create("somebody", data)
+	s.apply(password, deployment("db").mounting(data, password))
+	s.row(s.delete().Objects, password, deploy.Kept)
+}
+
+func TestANamespaceWithAnotherSetInItIsKept(t *testing.T) {
+	s := newSite(t).with(pruneData)
+	shared := namespace(s.Namespace + "-shared")
+	s.apply(shared)
+	s.with(func(o *deploy.Options) { o.Namespace = shared.name() }).named("tenant").apply(configMap("a", "1"))
+	s.says(s.row(s.delete().Objects, shared, deploy.Kept).Note, "tenant")
+}

@@ -23,7 +23,7 @@ func TestASecondRunWaitsForTheLockAndPlansAgain(t *testing.T) {
 	first := s.with(func(o *deploy.Options) { o.Holder = "pipeline 7" }).start(ctx, web, extra)
 	s.awaitEvent("0 of 1")
 
-	_, err := s.within(time.Second).try(deployment("web"))
+	_, err := s.within(5 * time.Second).try(deployment("web"))
 	if !errors.Is(err, context.DeadlineExceeded) {
 		t.Fatalf("got %v, want a timeout", err)
 	}

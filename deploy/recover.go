@@ -29,8 +29,12 @@ type oldVersion struct {
 func (r *run) recover(ctx context.Context, p *plan, f *failure) error {
 	r.postpone(p.leftovers, "the new version did not get ready")
 	if r.revision == 0 {
+		if r.named() && ctx.Err() == nil {
+			r.report.rolledBack(Rollback{Skipped: "this run changed nothing"})
+		}
 		return f.err
 	}
+	r.allow(r.RollbackTimeout)
 	r.record.Numbered(r.revision).NoReturn = p.noReturn(func(s *step) bool { return s.touched })
 	stay := func(status record.Status, why string) error {
 		r.report.rolledBack(Rollback{Skipped: why})
@@ -42,7 +46,7 @@ func (r *run) recover(ctx context.Context, p *plan, f *failure) error {
 	if ctx.Err() != nil {
 		return stay(record.Interrupted, "the run was stopped: apply again to go on, or roll back")
 	}
-	readCtx, cancel := context.WithTimeout(ctx, r.RollbackTimeout)
+	readCtx, cancel := r.timed(ctx)
 	defer cancel()
 	old, err := r.oldVersion(readCtx)
 	if why := f.excuse(old); why != "" && err == nil {
@@ -51,7 +55,7 @@ func (r *run) recover(ctx context.Context, p *plan, f *failure) error {
 		}
 		return stay(record.Applied, why)
 	}
-	if why := r.noWayBack(f, old, err == nil); why != "" {
+	if why := r.noWayBack(p, f, old, err == nil); why != "" {
 		return stay(record.Failed, why)
 	}
 	r.takeStock(p)
@@ -107,13 +111,13 @@ func (f *failure) excused(old oldVersion) map[settle.ID]bool {
 	return excused
 }
 
-func (r *run) noWayBack(f *failure, old oldVersion, known bool) string {
+func (r *run) noWayBack(p *plan, f *failure, old oldVersion, known bool) string {
 	switch {
 	case r.NoRollback:
 		return "rolling back is turned off"
 	case f.blind:
 		return "nothing shows that the new version is at fault"
-	case known && old.number == 0 && !old.hadWorkingObjects():
+	case known && old.number == 0 && !old.tookOverAnApp(p):
 		return "this is the set's first install, which stays to be inspected"
 	}
 	for _, revision := range r.record.Unfinished() {
@@ -124,10 +128,12 @@ func (r *run) noWayBack(f *failure, old oldVersion, known bool) string {
 	return ""
 }
 
-// hadWorkingObjects reports whether the set took over more than the namespace and accounts that were waiting for it.
-func (old oldVersion) hadWorkingObjects() bool {
+// tookOverAnApp reports whether the set took over more than the namespace,
+// accounts and Secrets that were made ready for it.
+func (old oldVersion) tookOverAnApp(p *plan) bool {
 	for id := range old.captured {
-		if kinds.Of(id.GroupKind()).Tier > kinds.Policies {
+		tier, s := kinds.Of(id.GroupKind()).Tier, p.byID[id]
+		if tier >= kinds.Workloads || tier > kinds.Policies && (s == nil || len(s.row.Changes) > 0) {
 			return true
 		}
 	}
@@ -135,23 +141,16 @@ func (old oldVersion) hadWorkingObjects() bool {
 }
 
 func (r *run) oldVersion(ctx context.Context) (oldVersion, error) {
-	old := oldVersion{captured: map[settle.ID]tree.Map{}}
+	var old oldVersion
 	if good := r.record.LastGood(); good != nil {
 		content, err := r.store.Content(ctx, *good)
 		if old.number, old.objects = good.Number, content.Objects; err != nil {
 			return old, err
 		}
 	}
-	for _, revision := range slices.Backward(r.record.Unfinished()) {
-		content, err := r.store.Content(ctx, revision)
-		if err != nil && !errors.Is(err, record.ErrIncomplete) { // then it was killed before it touched anything
-			return old, err
-		}
-		for _, obj := range content.Captured {
-			old.captured[settle.IDOf(wrap(obj))] = obj
-		}
-	}
-	return old, nil
+	var err error
+	old.captured, err = r.capturedBy(ctx, r.record.Unfinished())
+	return old, err
 }
 
 // undo puts the old version back. It returns the plan that the inventory now follows.
@@ -168,8 +167,8 @@ func (r *run) undo(ctx context.Context, failed *plan, f *failure, old oldVersion
 	for n < len(p.leftovers) && deletionRank(p.leftovers[n].ID) == 0 {
 		n++
 	}
-	errs := []error{r.prune(ctx, p, p.leftovers[:n], r.RollbackTimeout)}
-	checkCtx, cancel := context.WithTimeout(ctx, r.RollbackTimeout)
+	errs := []error{r.prune(ctx, p, p.leftovers[:n])}
+	checkCtx, cancel := r.timed(ctx)
 	defer cancel()
 	if err := r.check(checkCtx, p); err != nil {
 		return p, err
@@ -182,33 +181,25 @@ func (r *run) undo(ctx context.Context, failed *plan, f *failure, old oldVersion
 			return p, err
 		}
 	}
-	if f := r.roll(ctx, p, r.RollbackTimeout, func() { errs = append(errs, r.prune(ctx, p, p.leftovers[n:], r.RollbackTimeout)) }); f != nil {
+	if f := r.roll(ctx, p, func() { errs = append(errs, r.prune(ctx, p, p.leftovers[n:])) }); f != nil {
 		errs = append(errs, f.err)
 	}
 	return p, errors.Join(errs...)
 }
 
 func (r *run) planUndo(ctx context.Context, old oldVersion) (*plan, error) {
-	ctx, cancel := context.WithTimeout(ctx, r.RollbackTimeout)
+	ctx, cancel := r.timed(ctx)
 	defer cancel()
 	r.catalog = r.cluster.Catalog() // the failed run may have added kinds
-	p, objects := r.newPlan(undo), asObjects(old.objects)
-	wanted := map[settle.ID]bool{}
-	for _, obj := range objects {
-		wanted[settle.IDOf(obj.Unstructured)] = true
-	}
-	for id, obj := range old.captured {
-		if !wanted[id] {
-			objects = append(objects, manifest.Object{Unstructured: wrap(tree.Content(obj))})
-		}
-	}
-	if err := r.resolve(ctx, p, objects); err != nil {
+	p := r.newPlan(undo)
+	if err := r.resolve(ctx, p, asObjects(old.objects)); err != nil {
 		return nil, err
 	}
 	for _, s := range p.steps {
-		if !wanted[s.id] {
-			s.captured = old.captured[s.id]
-		}
+		s.captured = old.captured[s.id]
+	}
+	if err := r.restore(ctx, p, old.captured); err != nil {
+		return nil, err
 	}
 	return p, r.complete(ctx, p)
 }

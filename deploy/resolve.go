@@ -58,11 +58,14 @@ func (r *run) resolve(ctx context.Context, p *plan, objects []manifest.Object) e
 		namespaced[obj.GroupVersionKind().GroupKind()] = h.wanted.Namespaced
 		return false
 	})
-	objects, mistakes := manifest.Resolve(objects, r.Namespace, r.OnlyNamespace && p.direction == forward, func(gk schema.GroupKind) bool { return namespaced[gk] })
+	objects, mistakes := manifest.Resolve(objects, r.Namespace, r.OnlyNamespace && p.direction == forward && p.steps == nil, func(gk schema.GroupKind) bool { return namespaced[gk] })
 	p.add(mistakes...)
 	definitions := map[schema.GroupKind]*step{}
 	for _, obj := range objects {
-		if s := r.addStep(p, obj, homes[obj.GroupVersionKind()]); s != nil && s.is(kinds.CRD) {
+		r.addStep(p, obj, homes[obj.GroupVersionKind()])
+	}
+	for _, s := range p.steps {
+		if s.is(kinds.CRD) {
 			definitions[kinds.Defined(s.intent.Want)] = s
 		}
 	}
@@ -163,12 +166,12 @@ func (r *run) unknownKind(ctx context.Context, p *plan, obj manifest.Object, pre
 	p.mistake(obj, "kind", fmt.Sprintf("the cluster has no kind %q in %s: %s", gvk.Kind, gvk.GroupVersion(), advice))
 }
 
-func (r *run) addStep(p *plan, obj manifest.Object, h home) *step {
+func (r *run) addStep(p *plan, obj manifest.Object, h home) {
 	s := &step{source: obj, id: settle.IDOf(obj.Unstructured), gvk: obj.GroupVersionKind(), resource: h.wanted}
 	want, err := intent.Of(obj.Unstructured, s.gvk)
 	if err != nil {
 		p.refuse(s, err.Error())
-		return nil
+		return
 	}
 	if err := rules.Check(obj.Unstructured); err != nil && p.direction == forward {
 		p.mistake(obj, "metadata.annotations["+rules.Annotation+"]", err.Error())
@@ -192,5 +195,4 @@ func (r *run) addStep(p *plan, obj manifest.Object, h home) *step {
 	s.row = newRow(s.gvk, s.id)
 	s.row.Source = obj.Source.String()
 	p.steps, p.byID[s.id] = append(p.steps, s), s
-	return s
 }

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/settle/settle/deploy/internal/cluster"
 	"github.com/settle/settle/deploy/internal/follow"
 	"github.com/settle/settle/internal/retry"
 )
@@ -35,13 +36,15 @@ type roller struct {
 }
 
 // roll applies a plan and waits until it is ready. If afterWrites is set, it runs between the two.
-func (r *run) roll(ctx context.Context, p *plan, timeout time.Duration, afterWrites func()) *failure {
-	requests, cancel := context.WithTimeout(ctx, timeout+landing)
+func (r *run) roll(ctx context.Context, p *plan, afterWrites func()) *failure {
+	requests, cancel := context.WithDeadline(ctx, r.deadline.Add(landing))
 	defer cancel()
-	waitCtx, halt := context.WithTimeout(requests, timeout)
+	waitCtx, halt := r.timed(requests)
 	defer halt()
 	ro := &roller{run: r, p: p, requests: requests, halt: halt}
-	r.report.begin(Applying, len(p.steps))
+	if slices.ContainsFunc(p.steps, (*step).writes) {
+		r.report.begin(Applying, len(p.steps))
+	}
 	ro.follow(waitCtx)
 	ro.applyAll(waitCtx)
 	if afterWrites != nil {
@@ -55,7 +58,7 @@ func (r *run) roll(ctx context.Context, p *plan, timeout time.Duration, afterWri
 	halt()
 	outcome := ro.follower.Stop(ctx.Err() == nil)
 	ro.chores.Wait()
-	return ro.conclude(ctx, outcome, timeout, timedOut)
+	return ro.conclude(ctx, outcome, r.allowed, timedOut)
 }
 
 func (ro *roller) applyAll(ctx context.Context) {
@@ -71,8 +74,9 @@ func (ro *roller) applyAll(ctx context.Context) {
 
 // again reports whether a request is worth repeating, and if so says why the run is held up.
 func (ro *roller) again(s *step, err error) bool {
-	// A new quota refuses all that it covers until its controller has counted.
-	if !retry.Transient(err) && !strings.Contains(err.Error(), "status unknown for quota") {
+	// A quota's controller takes a moment to count, and to see that the old object is gone.
+	uncounted := strings.Contains(err.Error(), "status unknown for quota") || s.touched && s.action > apply && cluster.OverQuota(err)
+	if !retry.Transient(err) && !uncounted {
 		return false
 	}
 	if s.failures++; s.failures > 3 {

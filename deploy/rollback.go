@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/settle/settle/deploy/internal/record"
 )
@@ -29,6 +30,12 @@ func (d *Deployer) Rollback(ctx context.Context, name string, revision int) (*Re
 			p := r.newPlan(back)
 			p.note = fmt.Sprint("back to revision ", target.Number)
 			if err := r.resolve(ctx, p, asObjects(content.Objects)); err != nil {
+				return nil, err
+			}
+			later := slices.DeleteFunc(slices.Clone(r.record.Revisions), func(rev record.Revision) bool {
+				return rev.Number <= target.Number || rev.Status == record.RolledBack
+			})
+			if err := r.giveBack(ctx, p, later); err != nil {
 				return nil, err
 			}
 			return p, r.complete(ctx, p)

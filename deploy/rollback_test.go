@@ -50,9 +50,9 @@ func TestRollbackPutsTheOldVersionBack(t *testing.T) {
 
 func TestRollbackHasATimeoutOfItsOwn(t *testing.T) {
 	s := newSite(t)
-	web := deployment("web").fate("slow=4s").set("spec.strategy.type", "Recreate")
+	web := deployment("web").fate("slow=6s").set("spec.strategy.type", "Recreate")
 	s.apply(web)
-	result := s.within(3 * time.Second).applyFails(web.fate("never-ready"))
+	result := s.within(5 * time.Second).applyFails(web.fate("never-ready"))
 	if row := s.row(result.Rollback.Objects, web, settle.Updated); row.State != health.Ready {
 		t.Errorf("got %+v, want the old version ready", row)
 	}
@@ -136,7 +136,7 @@ func TestAMemberThatWasBrokenAlreadyCausesNoRollback(t *testing.T) {
 	s := newSite(t)
 	sick := deployment("sick").fate("never-ready")
 	s.with(noWait).apply(sick, configMap("settings", "1"))
-	result := s.within(3*time.Second).applyFails(sick, configMap("settings", "2"))
+	result := s.within(8*time.Second).applyFails(sick, configMap("settings", "2"))
 	s.staysBecause(result, "sick", "before")
 	s.holds(configMap("settings", "2"))
 
@@ -148,7 +148,7 @@ func TestAMemberThatWasBrokenAlreadyCausesNoRollback(t *testing.T) {
 func TestACustomResourceThatNothingReportsOnCausesNoRollback(t *testing.T) {
 	s := newSite(t)
 	s.apply(s.definition(true), configMap("settings", "1"))
-	result := s.within(3*time.Second).applyFails(s.definition(true), configMap("settings", "2"), s.widget("w"))
+	result := s.within(8*time.Second).applyFails(s.definition(true), configMap("settings", "2"), s.widget("w"))
 	s.staysBecause(result, "nothing reports")
 	row := s.row(result.Objects, s.widget("w"), settle.Created)
 	s.says(string(row.State)+row.Message, "Unknown", "settle.dev/wait")
@@ -175,7 +175,7 @@ func TestAnInterruptStopsCleanlyAndTheNextRunStillRollsBack(t *testing.T) {
 	s.lacks(object("coordination.k8s.io/v1", "Lease", "settle.app"))
 	s.historyIs("Ready", "Interrupted")
 
-	s.within(2 * time.Second).applyFails(bad)
+	s.within(8 * time.Second).applyFails(bad)
 	s.rests(web)
 }
 
@@ -201,4 +201,63 @@ func TestRollbackOnRequest(t *testing.T) {
 	if _, err := s.deployer().Rollback(t.Context(), "absent", 0); !errors.Is(err, deploy.ErrNoSet) {
 		t.Errorf("got %v, want ErrNoSet", err)
 	}
+}
+
+func TestEveryWayBackGivesBackWhatTheSetFound(t *testing.T) {
+	for name, back := range map[string]func(site){
+		"rollback": func(s site) { _, err := s.deployer().Rollback(s.t.Context(), s.set, 0); s.check(err) },
+		"apply":    func(s site) { s.apply(configMap("settings", "1")) },
+	} {
+		t.Run(name, func(t *testing.T) {
+			s := newSite(t)
+			web := deployment("web")
+			s.create("kubectl-client-side-apply", web)
+			s.apply(configMap("settings", "1"))
+			s.with(noRollback).applyFails(configMap("settings", "2"), web.image("app:2").broken())
+			back(s)
+			s.rests(configMap("settings", "1"))
+			s.delete()
+			s.holds(web)
+		})
+	}
+}
+
+func TestRollbackRestoresAKeptSecretThatCameBack(t *testing.T) {
+	s := newSite(t)
+	stay, data, password := configMap("stay", "1"), claim("data", "1Gi"), secret("db")
+	db := deployment("db").mounting(data, password)
+	s.apply(stay, data, password, db)
+	s.apply(stay)
+	s.applyFails(stay, data, password.set("data.password", "bmV3LXZhbHVl"), db.broken())
+	s.rests(stay)
+	s.holds(password)
+}
+
+func TestRollbackReturnsFieldsThatTheRunTookFromOthers(t *testing.T) {
+	s := newSite(t)
+	web := deployment("web")
+	s.apply(web)
+	s.edit("kubectl-scale", web, `{"spec": {"replicas": 2}}`, "scale")
+	s.applyFails(web.set("spec.replicas", 3).broken())
+	s.rests(web)
+	s.holds(web.set("spec.replicas", 2))
+}
+
+func TestABadRevisionThatNobodyAwaitedIsNotTheWayBack(t *testing.T) {
+	s := newSite(t)
+	db := statefulSet("db")
+	s.apply(db)
+	s.with(noWait).apply(db.broken())
+	testenv.Eventually(t, "the bad pod", func() bool { return s.live(object("v1", "Pod", "db-0")).get("metadata.annotations") != nil })
+	if result := s.applyFails(db.image("db:2").broken()); result.Rollback.To != 1 {
+		t.Errorf("went back to revision %d, want 1", result.Rollback.To)
+	}
+	s.historyIs("Ready", "Failed", "RolledBack")
+	s.rests(db)
+}
+
+func TestAFirstInstallThatFoundItsSecretStaysToo(t *testing.T) {
+	s := newSite(t)
+	s.create("somebody", secret("db"))
+	s.staysBecause(s.applyFails(secret("db"), deployment("web").broken()), "first install")
 }

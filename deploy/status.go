@@ -49,7 +49,7 @@ func (d *Deployer) Wait(ctx context.Context, target Target, goal Goal) (*Result,
 
 // look follows a target's objects. It returns their rows, and the error that names the unready ones.
 func (r *run) look(ctx context.Context, target Target, config follow.Config) (rows []*Object, failure, err error) {
-	waitCtx, cancel := context.WithTimeout(ctx, r.Timeout)
+	waitCtx, cancel := r.timed(ctx)
 	defer cancel()
 	all, err := r.sight(waitCtx, target)
 	if err != nil {

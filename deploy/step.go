@@ -42,8 +42,11 @@ type step struct {
 	intent   fingerprint.Apply
 	// sum is the digest of the manifest.
 	sum string
-	// captured is set if the step returns the object to how the set found it.
-	captured tree.Map
+	// captured is set if the step returns the object to how a run found it. Its
+	// intent is then that, and manifest is what the version says.
+	captured, manifest tree.Map
+	// unwanted says that the version lacks the object, which is only being put back.
+	unwanted bool
 	// definition is the step of its CRD, if that is among the objects.
 	definition *step
 
@@ -55,6 +58,8 @@ type step struct {
 
 	action   action
 	takeOver []string
+	// takesFields says that the step sets fields which have values from elsewhere.
+	takesFields bool
 	// outcome is the one that the check foresees.
 	outcome settle.Outcome
 	// blockers, if any, have to be written before the step can be checked.
@@ -96,6 +101,10 @@ func (s *step) options(fresh bool) []settle.ApplyOption {
 
 // mark notes that the stored object is the result of applying the step.
 func (s *step) mark(stored tree.Map) {
-	s.member.Mark = s.intent.Mark(stored)
+	applied := s.intent
+	if s.captured != nil {
+		applied.Want = s.manifest
+	}
+	s.member.Mark = applied.Mark(stored)
 	s.member.Mark.Whole = "" // that is for caches without managedFields
 }

@@ -94,7 +94,7 @@ func (r *run) membersOf(ctx context.Context, target Target) (members []record.Me
 	return members, nil
 }
 
-func (r *run) byName(_ context.Context, target Target) (members []record.Member, err error) {
+func (r *run) byName(ctx context.Context, target Target) (members []record.Member, err error) {
 	discovery := memory.NewMemCacheClient(r.cluster.Typed.Discovery())
 	mapper := restmapper.NewShortcutExpander(restmapper.NewDeferredDiscoveryRESTMapper(discovery), discovery, nil)
 	for _, text := range target.Names {
@@ -102,11 +102,11 @@ func (r *run) byName(_ context.Context, target Target) (members []record.Member,
 		if kind == "" || name == "" || strings.Contains(name, "/") {
 			return nil, fmt.Errorf("%q is not of the form TYPE/NAME", text)
 		}
-		mapping, err := mappingOf(mapper, strings.ToLower(kind))
+		mapping, err := mappingWithin(ctx, mapper, strings.ToLower(kind))
 		if meta.IsNoMatchError(err) {
-			return nil, fmt.Errorf("the cluster has no type %q", kind)
+			return nil, fmt.Errorf("the cluster has no type %q, or its API is unavailable", kind)
 		} else if err != nil {
-			return nil, err
+			return nil, r.cluster.Explain(ctx, err)
 		}
 		gvk := mapping.GroupVersionKind
 		m := record.Member{ID: settle.ID{Group: gvk.Group, Kind: gvk.Kind, Name: name}, Version: gvk.Version}
@@ -116,6 +116,23 @@ func (r *run) byName(_ context.Context, target Target) (members []record.Member,
 		members = append(members, m)
 	}
 	return members, nil
+}
+
+// mappingWithin gives up on mapper, which takes no context, when ctx ends.
+func mappingWithin(ctx context.Context, mapper meta.RESTMapper, kind string) (*meta.RESTMapping, error) {
+	var mapping *meta.RESTMapping
+	done := make(chan error, 1)
+	go func() {
+		var err error
+		mapping, err = mappingOf(mapper, kind)
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return mapping, err
+	case <-ctx.Done():
+		return nil, ctx.Err()
+	}
 }
 
 // mappingOf reads a type as kubectl does: "deploy", "deployments.apps" or "deployments.v1.apps".

@@ -14,12 +14,16 @@ import (
 	"k8s.io/utils/ptr"
 
 	"github.com/settle/settle"
+	"github.com/settle/settle/deploy/internal/record"
+	"github.com/settle/settle/internal/track"
+	"github.com/settle/settle/internal/tree"
 )
 
-// mayBeStuck reports whether the run comes after a version that did not get ready.
-func (ro *roller) mayBeStuck() bool {
-	unfinished := ro.record.Unfinished()
-	return ro.p.direction != forward || len(unfinished) > 0 && unfinished[0].Number != ro.revision
+// mayBeStuck reports whether a StatefulSet comes from a version that was not seen to get ready.
+func (ro *roller) mayBeStuck(s *step) bool {
+	before := ro.record.Numbered(ro.revision - 1)
+	midway := s.writes() && tree.Get(s.live, "status", "currentRevision") != tree.Get(s.live, "status", "updateRevision")
+	return ro.p.direction != forward || midway || before != nil && before.Status != record.Ready
 }
 
 // unsticker returns what deletes a StatefulSet's unready pods of a revision
@@ -50,12 +54,12 @@ func (ro *roller) unsticker(ctx context.Context, s *step) func(*unstructured.Uns
 
 func (ro *roller) unstick(ctx context.Context, set *appsv1.StatefulSet) error {
 	pods := ro.cluster.Typed.CoreV1().Pods
-	list, err := pods(set.Namespace).List(ctx, metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(set.Spec.Selector)})
+	list, _, err := track.List(ctx, pods(set.Namespace), metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(set.Spec.Selector)})
 	if err != nil {
 		return err
 	}
-	for i := range list.Items {
-		if pod := &list.Items[i]; stuck(set, pod) {
+	for _, obj := range list {
+		if pod := obj.(*corev1.Pod); stuck(set, pod) {
 			if err := ro.mayWrite(); err != nil {
 				return err
 			}

@@ -14,6 +14,7 @@ import (
 	"k8s.io/client-go/dynamic"
 
 	"github.com/settle/settle"
+	"github.com/settle/settle/deploy/internal/cluster"
 	"github.com/settle/settle/internal/managed"
 	"github.com/settle/settle/internal/tree"
 )
@@ -70,7 +71,7 @@ func (r Resize) create(ctx context.Context, old *unstructured.Unstructured, dryR
 }
 
 func (r Resize) rehearse(ctx context.Context, live *unstructured.Unstructured) error {
-	if _, err := r.create(ctx, live, metav1.DryRunAll); !apierrors.IsAlreadyExists(err) && err != nil {
+	if _, err := r.create(ctx, live, metav1.DryRunAll); err != nil && !apierrors.IsAlreadyExists(err) && !cluster.OverQuota(err) {
 		return fmt.Errorf("the server would refuse it with the new sizes: %w", err)
 	}
 	return r.Check(ctx)
@@ -88,6 +89,9 @@ func (r Resize) prepare(ctx context.Context, live *unstructured.Unstructured) er
 	_, err = r.stashes().Create(ctx, &unstructured.Unstructured{Object: tree.Map{
 		"apiVersion": "v1", "kind": "ConfigMap", "metadata": tree.Map{"name": r.stashName()}, "data": tree.Map{stashKey: string(data)},
 	}}, metav1.CreateOptions{FieldManager: manager})
+	if apierrors.IsAlreadyExists(err) { // client-go has sent it twice: any older one was just removed
+		return nil
+	}
 	return err
 }
 
@@ -113,7 +117,9 @@ func (r Resize) finish(ctx context.Context) (swapped bool, err error) {
 		live, err = nil, r.orphan(ctx, old)
 	}
 	if err == nil && live == nil {
-		live, err = r.create(ctx, old)
+		if live, err = r.create(ctx, old); apierrors.IsAlreadyExists(err) {
+			live, err = r.sets().Namespace(r.Namespace).Get(ctx, r.Name, metav1.GetOptions{})
+		}
 	}
 	if err != nil {
 		return false, err

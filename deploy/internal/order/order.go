@@ -70,6 +70,8 @@ type Fault struct {
 type Options struct {
 	// NoWebhooks says that no webhook among the items will ever answer, so that nothing should come after one.
 	NoWebhooks bool
+	// Install says that the objects are deployed for the first time, which decides between a hook's phases.
+	Install bool
 	// Absent has the objects that items may depend on, though they are not applied.
 	Absent map[settle.ID]bool
 }
@@ -89,7 +91,7 @@ func Of(items []Item, opts Options) ([]Place, []Fault) {
 	g := &graph{Options: opts, items: items, index: map[settle.ID]int{}, places: make([]Place, len(items)), waved: make([]bool, len(items))}
 	for i, item := range items {
 		g.index[item.ID] = i
-		wave, stated, fault := waveOf(item.Object)
+		wave, stated, fault := waveOf(item.Object, opts.Install)
 		if fault != nil {
 			g.fault(i, fault.Annotation, "%s", fault.Message)
 		}

@@ -27,23 +27,34 @@ func (w Wave) Compare(other Wave) int {
 	return cmp.Or(cmp.Compare(w.Phase, other.Phase), cmp.Compare(w.Weight, other.Weight))
 }
 
+// occasion is when a hook is meant to run.
+type occasion int
+
+const (
+	install occasion = 1 << iota
+	upgrade
+)
+
 // phases has the hooks that a deploy applies. Any other is for a delete, a rollback, a failure or a test.
-var phases = map[string]int{
-	"crd-install": -1, "pre-install": -1, "pre-upgrade": -1, "presync": -1,
-	"sync":         0,
-	"post-install": 1, "post-upgrade": 1, "postsync": 1,
+var phases = map[string]struct {
+	phase int
+	on    occasion
+}{
+	"crd-install": {-1, install}, "pre-install": {-1, install}, "pre-upgrade": {-1, upgrade}, "presync": {-1, install | upgrade},
+	"sync":         {0, install | upgrade},
+	"post-install": {1, install}, "post-upgrade": {1, upgrade}, "postsync": {1, install | upgrade},
 }
 
 func annotation(obj tree.Map, key string) string {
 	return strings.TrimSpace(tree.At[string](obj, "metadata", "annotations", key))
 }
 
-// hook returns the object's hooks, and the earliest phase among those that a deploy applies.
-func hook(obj tree.Map) (hooks string, phase int, applied bool) {
+// hook returns the object's hooks, and the earliest phase among those for the occasions.
+func hook(obj tree.Map, on occasion) (hooks string, phase int, applied bool) {
 	hooks = cmp.Or(annotation(obj, argoHook), annotation(obj, helmHook))
 	for name := range strings.SplitSeq(hooks, ",") {
-		if p, known := phases[strings.ToLower(strings.TrimSpace(name))]; known && (!applied || p < phase) {
-			phase, applied = p, true
+		if p, known := phases[strings.ToLower(strings.TrimSpace(name))]; known && p.on&on != 0 && (!applied || p.phase < phase) {
+			phase, applied = p.phase, true
 		}
 	}
 	return hooks, phase, applied
@@ -51,15 +62,28 @@ func hook(obj tree.Map) (hooks string, phase int, applied bool) {
 
 // Unapplied returns the hooks of an object that a deploy never applies, and otherwise "".
 func Unapplied(obj tree.Map) string {
-	if hooks, _, applied := hook(obj); !applied {
+	if hooks, _, applied := hook(obj, install|upgrade); !applied {
 		return hooks
 	}
 	return ""
 }
 
+// InstallOnly reports whether the object is a hook for an install and not for an upgrade.
+func InstallOnly(obj tree.Map) bool {
+	_, _, installs := hook(obj, install)
+	_, _, upgrades := hook(obj, upgrade)
+	return installs && !upgrades
+}
+
 // waveOf returns the object's wave, and whether the object states it.
-func waveOf(obj tree.Map) (wave Wave, stated bool, fault *Fault) {
-	_, wave.Phase, stated = hook(obj)
+func waveOf(obj tree.Map, firstInstall bool) (wave Wave, stated bool, fault *Fault) {
+	on := upgrade
+	if firstInstall {
+		on = install
+	}
+	if _, wave.Phase, stated = hook(obj, on); !stated {
+		_, wave.Phase, stated = hook(obj, install|upgrade)
+	}
 	key := syncWave
 	if annotation(obj, key) == "" && stated {
 		key = "helm.sh/hook-weight"

@@ -86,6 +86,8 @@ type Revision struct {
 	Sum string `json:"sum"`
 	// Recreates says that the run was allowed to recreate objects, and so is the way back from it.
 	Recreates bool `json:"recreates,omitempty"`
+	// Unwatched says that the run did not wait.
+	Unwatched bool `json:"unwatched,omitempty"`
 	// NoReturn names a Job that may have run, after which there is no automatic way back.
 	NoReturn string `json:"noReturn,omitempty"`
 	Content  Blob   `json:"content"`
@@ -94,7 +96,8 @@ type Revision struct {
 // Content is the objects of a revision.
 type Content struct {
 	Objects []tree.Map `json:"objects"`
-	// Captured holds, as they were found, the objects that the revision took into the set.
+	// Captured holds, as they were found, the objects that the revision took into the
+	// set or back into it, and those in which it took fields from other managers.
 	Captured []tree.Map `json:"captured,omitempty"`
 }
 
@@ -109,6 +112,8 @@ type Member struct {
 	Leftover bool `json:"leftover,omitempty"`
 	// Done is the digest of the manifest with which a Job last succeeded.
 	Done string `json:"done,omitempty"`
+	// GivenUp is the UID of a Job that was judged failed, though it may not say so itself.
+	GivenUp string `json:"givenUp,omitempty"`
 	// Keep says that its manifest asked never to delete it.
 	Keep bool `json:"keep,omitempty"`
 	// Unlocks names the workload, perhaps gone by now, whose kept data needs this Secret.

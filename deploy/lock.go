@@ -1,0 +1,67 @@
+package deploy
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/settle/settle/deploy/internal/lock"
+	"github.com/settle/settle/deploy/internal/record"
+)
+
+// acquire takes the lock, and reports whether another run may have written since the plan was made.
+func (r *run) acquire(parent context.Context) (changed bool, err error) {
+	ctx, cancel := r.timed(parent)
+	defer cancel()
+	r.lock, err = lock.Request{
+		Leases: r.cluster.Typed.CoordinationV1().Leases(r.Namespace), Name: r.store.ObjectName(), Holder: r.Holder, Duration: r.LeaseDuration,
+		Waiting: func(holder string) {
+			changed = true
+			r.report.obstacle("waiting for the lock of set %s, which %s holds", r.store.Set, holder)
+		},
+	}.Acquire(ctx)
+	switch {
+	case apierrors.IsNotFound(err):
+		return false, r.refusedUnlessWritten(errors.New(missingNamespace(r.Namespace)))
+	case err != nil && ctx.Err() != nil:
+		return false, fmt.Errorf("lock the set %s: %w", r.store.Set, err)
+	case err != nil:
+		return false, r.refusedUnlessWritten(fmt.Errorf("lock the set %s: %w", r.store.Set, r.cluster.Explain(ctx, err)))
+	}
+	if changed {
+		r.allow(r.Timeout) // a long wait for another run must not cause a rollback
+		ctx, cancel = r.timed(parent)
+		defer cancel()
+	}
+	known := r.record
+	err = r.load(ctx)
+	// A run that was killed has written objects without changing the record again.
+	latest := r.record.Latest()
+	return changed || r.record != known || latest != nil && latest.Status == record.Pending, r.refusedUnlessWritten(err)
+}
+
+// guard returns a context that ends if the lock is lost.
+func (r *run) guard(ctx context.Context) (context.Context, context.CancelFunc) {
+	if r.lock == nil {
+		return context.WithCancel(ctx)
+	}
+	return r.lock.Guard(ctx)
+}
+
+// mayWrite is asked before each write.
+func (r *run) mayWrite() error {
+	if r.lock == nil {
+		return nil
+	}
+	return r.lock.Err()
+}
+
+func (r *run) unlock(ctx context.Context) {
+	if r.lock != nil {
+		ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), closing)
+		defer cancel()
+		r.lock.Release(ctx)
+	}
+}
