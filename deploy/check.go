@@ -102,7 +102,7 @@ func (r *run) checkPrune(ctx context.Context, p *plan) error {
 		})
 		// A webhook that is down may be back, or gone, by the time of the prune.
 		if err != nil && !retry.Transient(err) {
-			p.add(&manifest.Error{Object: l.ID.String(), Message: "it cannot be deleted: " + r.report.safe(err.Error())})
+			p.add(&manifest.Error{Object: l.String(), Message: "it cannot be deleted: " + r.report.safe(err.Error())})
 		}
 		return nil
 	})

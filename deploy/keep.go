@@ -113,7 +113,7 @@ func (r *run) keepInhabited(ctx context.Context, l *leftover) error {
 	sets, err := record.List(ctx, r.cluster, l.Name)
 	for _, other := range sets {
 		if other.Set != r.store.Set && other.Latest() != nil {
-			l.fate, l.why = keep, "the set "+other.Set.String()+" would be deleted with it"
+			l.fate, l.why = keep, "the set "+other.String()+" would be deleted with it"
 		}
 	}
 	if err != nil {

@@ -67,7 +67,7 @@ func TestAChangedDefinitionComesBeforeTheObjectsThatNeedIt(t *testing.T) {
 func TestCheckReportsAllMistakesAndWritesNothing(t *testing.T) {
 	s := newSite(t)
 	s.apply(s.definition(false))
-	err := s.named("other").refuses([]doc{
+	mistakes := s.named("other").refuses([]doc{
 		configMap("fine", "1"),
 		deployment("typo").set("spec.replcas", 2),
 		deployment("negative").set("spec.replicas", -1),
@@ -78,9 +78,8 @@ func TestCheckReportsAllMistakesAndWritesNothing(t *testing.T) {
 		configMap("lost", "1").in("nowhere"),
 		configMap("a", "1").dependsOn("/ConfigMap/b"), configMap("b", "1").dependsOn("/ConfigMap/a"),
 	}, `"replicas"`, "greater than or equal to 0", `"Deployment"`, "networking.k8s.io/v1", `"colour"`, `"Widget"`, `"nowhere" does not exist`, "cycle")
-	mistakes, _ := errors.AsType[manifest.Errors](err)
 	if len(mistakes) != 8 || slices.ContainsFunc(mistakes, func(m *manifest.Error) bool { return m.Source.Line == 0 || m.Source.File != "app.yaml" }) {
-		t.Errorf("got %v, want 8 mistakes, each with file and line", err)
+		t.Errorf("got %v, want 8 mistakes, each with file and line", mistakes)
 	}
 }
 

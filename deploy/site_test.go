@@ -161,7 +161,7 @@ func (s site) applyFails(docs ...doc) *deploy.Result {
 }
 
 // refuses applies docs, which must be refused with no write and with all the words.
-func (s site) refuses(docs []doc, words ...string) error {
+func (s site) refuses(docs []doc, words ...string) []*manifest.Error {
 	s.t.Helper()
 	s.Wire.Reset()
 	_, err := s.try(docs...)
@@ -170,7 +170,8 @@ func (s site) refuses(docs []doc, words ...string) error {
 	}
 	s.noWrites()
 	s.says(err.Error(), words...)
-	return err
+	mistakes, _ := errors.AsType[manifest.Errors](err)
+	return mistakes
 }
 
 // rests applies docs, which must cost no write.

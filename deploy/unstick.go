@@ -84,6 +84,9 @@ func stuck(set *appsv1.StatefulSet, pod *corev1.Pod) bool {
 	}
 	// Below the partition, a pod comes back at the current revision.
 	ordinal, _ := strconv.Atoi(strings.TrimPrefix(pod.Name, set.Name+"-"))
+	if set.Spec.Ordinals != nil {
+		ordinal -= int(set.Spec.Ordinals.Start)
+	}
 	rolling := set.Spec.UpdateStrategy.RollingUpdate
 	return rolling == nil || int32(ordinal) >= ptr.Deref(rolling.Partition, 0) || revision != set.Status.CurrentRevision
 }

@@ -3,7 +3,6 @@ package diagnose_test
 import (
 	"context"
 	"errors"
-	"flag"
 	"slices"
 	"strings"
 	"sync"
@@ -27,13 +26,7 @@ import (
 	"github.com/settle/settle/internal/tree"
 )
 
-func TestMain(m *testing.M) {
-	// These tests mostly wait for the kubelet, so more can run at once than there are cores.
-	if err := flag.Set("test.parallel", "12"); err != nil {
-		panic(err)
-	}
-	testenv.Main(m)
-}
+func TestMain(m *testing.M) { testenv.Main(m) }
 
 const (
 	fateKey = "settle.dev/sandbox-fate"

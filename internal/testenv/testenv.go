@@ -11,6 +11,7 @@ package testenv
 
 import (
 	"context"
+	"flag"
 	"fmt"
 	"os"
 	"path/filepath"
@@ -56,6 +57,10 @@ var Cluster = sync.OnceValue(func() *sandbox.Cluster {
 func Main(m interface{ Run() int }) {
 	if err := os.Setenv("KUBECONFIG", os.DevNull); err != nil {
 		panic(err)
+	}
+	// The tests mostly wait, so more of them can run at once than there are cores.
+	if parallel := flag.Lookup("test.parallel"); parallel.Value.String() == parallel.DefValue {
+		_ = parallel.Value.Set("8") // it is a number
 	}
 	code := m.Run()
 	if cluster := started.Load(); cluster != nil {

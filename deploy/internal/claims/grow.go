@@ -61,7 +61,8 @@ func Explain(err error, claim tree.Map) error {
 	switch {
 	case apierrors.IsForbidden(err) && strings.Contains(err.Error(), "resize"):
 		return fmt.Errorf("its StorageClass %q does not allow volume expansion", tree.At[string](claim, "spec", "storageClassName"))
-	case apierrors.IsInvalid(err) && tree.Get(claim, "status", "phase") != string(corev1.ClaimBound):
+	case (apierrors.IsInvalid(err) || apierrors.IsForbidden(err) && strings.Contains(err.Error(), "Only bound")) &&
+		tree.Get(claim, "status", "phase") != string(corev1.ClaimBound):
 		return fmt.Errorf("only a bound claim can, and it is %v", tree.Get(claim, "status", "phase"))
 	}
 	return err
