@@ -138,7 +138,7 @@ func (c *Cluster) reach(ctx context.Context, request func(context.Context) error
 		ranOut := contactCtx.Err() != nil
 		cancel()
 		pause, busy := c.pulse.busy()
-		inconclusive := busy || first && (c.pulse.alive() || !prompt.Load())
+		inconclusive := busy || first && !apierrors.IsServiceUnavailable(err) && (c.pulse.alive() || !prompt.Load())
 		if err == nil || !ranOut || !inconclusive || retry.Sleep(ctx, pause, nil) != nil {
 			return err
 		}

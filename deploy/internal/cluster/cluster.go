@@ -7,6 +7,7 @@ import (
 	"errors"
 	"net/http"
 	"net/url"
+	"strings"
 	"time"
 
 	"golang.org/x/sync/errgroup"
@@ -70,12 +71,15 @@ func (c *Cluster) Each(ctx context.Context, n int, do func(ctx context.Context, 
 }
 
 // Try sends request, and repeats it a few times after a passing fault. It waits
-// out throttling, and the restart of a server that has answered. The request must be safe to repeat.
+// out throttling, and the restart of a server that has answered. Under a gate, it
+// waits out any fault but a webhook's: a run that holds the lock has work to finish.
+// The request must be safe to repeat.
 func (c *Cluster) Try(ctx context.Context, request func(context.Context) error) error {
 	failures, began := 0, time.Now()
 	return c.Repeat(ctx, request, func(err error) bool {
 		_, unreached := errors.AsType[*url.Error](err)
-		if away := unreached && c.pulse.alive() && time.Since(began) < outage; !away && !apierrors.IsTooManyRequests(err) {
+		patient := unreached && c.pulse.alive() || ctx.Value(gateKey{}) != nil && !strings.Contains(err.Error(), "webhook")
+		if (!patient || time.Since(began) > outage) && !apierrors.IsTooManyRequests(err) {
 			failures++
 		}
 		// A list can expire between two pages.

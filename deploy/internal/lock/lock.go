@@ -24,6 +24,7 @@ import (
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	coordinationclient "k8s.io/client-go/kubernetes/typed/coordination/v1"
+	"k8s.io/klog/v2"
 	"k8s.io/utils/ptr"
 
 	"github.com/settle/settle/internal/retry"
@@ -152,6 +153,7 @@ func (l *Lock) get(ctx context.Context) (*coordinationv1.Lease, error) {
 
 // Release deletes the Lease if it is still ours. Should that fail, it expires.
 func (l *Lock) Release(ctx context.Context) {
+	ctx = klog.NewContext(ctx, klog.Logger{}) // client-go logs a reply that is cut short
 	lost := l.Err() != nil
 	l.end(ErrLost)
 	<-l.ended
