@@ -9,8 +9,11 @@ import (
 
 func TestCodeInTheGuidesComesFromExamples(t *testing.T) {
 	words := func(text string) string { return strings.Join(strings.Fields(text), " ") }
-	examples := words(string(must(os.ReadFile("example_test.go"))) + string(must(os.ReadFile("ctrl/example_test.go"))))
-	for _, page := range []string{"docs/library.md", "docs/helpers.md"} {
+	var examples string
+	for _, file := range []string{"example_test.go", "ctrl/example_test.go", "deploy/example_test.go"} {
+		examples += words(string(must(os.ReadFile(file))))
+	}
+	for _, page := range []string{"README.md", "docs/library.md", "docs/helpers.md", "docs/sets.md"} {
 		blocks := regexp.MustCompile("(?s)```go\n(.*?)```").FindAllStringSubmatch(string(must(os.ReadFile(page))), -1)
 		if len(blocks) == 0 {
 			t.Errorf("%s has no Go code", page)

@@ -48,6 +48,23 @@ func Example() {
 	// Output: Created 2 <nil>
 }
 
+func Example_rollout() {
+	clientset, web := connect()
+	web = must(settle.For(clientset.AppsV1().Deployments).Apply(ctx, web)).Object
+
+	deployments := settle.For(clientset.AppsV1().Deployments)
+	result, err := deployments.Update(ctx, web, func(d *appsv1.Deployment) error {
+		d.Spec.Template.Spec.Containers[0].Image = "shop/web:2"
+		return nil
+	})
+	if err == nil {
+		web, err = deployments.Wait(ctx, result.Object)
+	}
+
+	fmt.Println(web.Status.ObservedGeneration, web.Status.UpdatedReplicas, err)
+	// Output: 2 2 <nil>
+}
+
 func ExampleForDynamic() {
 	dynamicClient := dynamic.NewForConfigOrDie(testenv.Cluster().Config())
 
