@@ -13,9 +13,14 @@ import (
 func (c *Cluster) Explain(ctx context.Context, err error) error {
 	failed, unreached := errors.AsType[*url.Error](err)
 	_, busy := c.pulse.busy()
+	refusal, isBarred := errors.AsType[barred](err)
 	switch {
 	case err == nil || errors.Is(ctx.Err(), context.Canceled):
 		return err
+	case isBarred && errors.Is(refusal, ctx.Err()):
+		return fmt.Errorf("the write was held back, since the set's lock could not be renewed: %w", refusal.error)
+	case isBarred:
+		return refusal.error
 	case apierrors.IsUnauthorized(err):
 		return fmt.Errorf("the cluster at %s does not accept the credentials, which may have expired: %w", c.Host, err)
 	case errors.Is(err, context.DeadlineExceeded) && busy: // client-go has kept the 429s to itself

@@ -22,6 +22,11 @@ const (
 // abandoned if the returned context ends.
 type Gate func(context.Context) (context.Context, context.CancelFunc, error)
 
+// barred is a gate's refusal, which client-go would pass off as a fault of the connection.
+type barred struct{ error }
+
+func (b barred) Unwrap() error { return b.error }
+
 type gateKey struct{}
 
 // WithGate makes each write under the returned context pass gate. That includes
@@ -101,7 +106,7 @@ func admit(req *http.Request) (_ context.Context, done func(), err error) {
 	}
 	if gate, ok := ctx.Value(gateKey{}).(Gate); ok && req.Method != http.MethodGet {
 		if ctx, leave, err = gate(ctx); err != nil {
-			return nil, nil, err
+			return nil, nil, barred{err}
 		}
 	}
 	limit := longestRequest

@@ -76,7 +76,7 @@ func (s Store) partName(b Blob, i int) string {
 // Put stores a blob.
 func (s Store) Put(ctx context.Context, p Packed) error {
 	parts := slices.Collect(slices.Chunk(p.data, partSize))
-	return s.failed("write", s.Cluster.Each(ctx, len(parts), func(ctx context.Context, i int) error {
+	err := s.Cluster.Each(ctx, len(parts), func(ctx context.Context, i int) error {
 		secret := &corev1.Secret{
 			ObjectMeta: metav1.ObjectMeta{Name: s.partName(p.Blob, i), Labels: map[string]string{SetKey: s.Name}},
 			Type:       partType, Immutable: new(true), Data: map[string][]byte{partKey: parts[i]},
@@ -87,7 +87,8 @@ func (s Store) Put(ctx context.Context, p Packed) error {
 			}
 			return nil
 		})
-	}))
+	})
+	return s.failed("write", s.Cluster.Explain(ctx, err))
 }
 
 func (s Store) fetch(ctx context.Context, b Blob) ([]byte, error) {
