@@ -22,7 +22,7 @@ func (e exam) crash(s corev1.ContainerStatus) []finding {
 		return nil
 	case running && int(s.RestartCount) <= r.baseline && time.Since(end.FinishedAt.Time) > recentCrash:
 		return nil
-	case e.pod.Spec.RestartPolicy == corev1.RestartPolicyNever && s.RestartCount == 0 && s.State.Terminated != nil:
+	case e.restartPolicy(s.Name) == corev1.RestartPolicyNever && s.RestartCount == 0 && s.State.Terminated != nil:
 		return e.exit(s)
 	}
 	f := finding{topic: fmt.Sprint(s.Name, end.ExitCode), run: e.runOf(s), crashing: e.crashing(s)}
@@ -57,7 +57,15 @@ func (e exam) describeCrash(s corev1.ContainerStatus, end *corev1.ContainerState
 
 // mayEnd reports whether a container is meant to exit.
 func (e exam) mayEnd(name string) bool {
-	return e.runsFirst(name) || e.pod.Spec.RestartPolicy != corev1.RestartPolicyAlways
+	return e.runsFirst(name) || e.restartPolicy(name) != corev1.RestartPolicyAlways
+}
+
+// restartPolicy is a container's own, or else its pod's.
+func (e exam) restartPolicy(name string) corev1.RestartPolicy {
+	if c, _ := specOf(e.pod, name); c.RestartPolicy != nil {
+		return corev1.RestartPolicy(*c.RestartPolicy)
+	}
+	return e.pod.Spec.RestartPolicy
 }
 
 // crashing tells a container in a crash loop from one that stumbled and is now starting.

@@ -61,6 +61,18 @@ func TestPullErrorsOfEachRuntime(t *testing.T) {
 	}
 }
 
+func TestAContainerWithItsOwnRestartPolicyMayEnd(t *testing.T) {
+	l := newLab(t)
+	p := l.waitingPod("", "")
+	p.Status.ContainerStatuses[0].State = corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{Reason: "Completed", FinishedAt: metav1.Now()}}
+	for policy, crash := range map[corev1.ContainerRestartPolicy]bool{corev1.ContainerRestartPolicyAlways: true, corev1.ContainerRestartPolicyOnFailure: false} {
+		p.Spec.Containers[0].RestartPolicy = &policy
+		if v := diagnose.Start(t.Context(), l.Client, diagnose.Options{}, nil).Verdict(p.DeepCopy()); (v.Reason == "CrashLoop") != crash {
+			t.Errorf("exit 0 under %s gives %+v", policy, v)
+		}
+	}
+}
+
 // Before 1.32, a kubelet that backs off no longer says why.
 func TestPullErrorOutlastsTheBackOff(t *testing.T) {
 	l := newLab(t)

@@ -15,7 +15,9 @@ var absentConfig = regexp.MustCompile(`(?i)(configmap|secret)s? "[^"]+" not foun
 func (e exam) scheduling() (found []finding) {
 	c := condition(e.pod, corev1.PodScheduled)
 	if c.Status == corev1.ConditionFalse {
-		found = append(found, finding{reason: reasonUnschedulable, message: detail("cannot be scheduled", c.Message)})
+		// The scheduler of 1.34 appends a plugin's internal "not found" to its sentence.
+		message := strings.Replace(c.Message, ". not found", ".", 1)
+		found = append(found, finding{reason: reasonUnschedulable, message: detail("cannot be scheduled", message)})
 	}
 	// The scheduler says nothing while it waits for a volume to be made. Any
 	// other complaint means that the claims' warnings are out of date.
