@@ -1,6 +1,7 @@
 package faulttest
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -133,6 +134,37 @@ func TestASwapSurvivesWritesThatAreSentTwice(t *testing.T) {
 	s.upgrade(version{database("1Gi", db)}, version{database("2Gi", db)}, fp.First(1, fp.LateTimeout, fp.Request.Write, func(r fp.Request) bool {
 		return r.Method == http.MethodPost
 	}))
+}
+
+// expiring pages the chosen lists, and lets the first continuation of each expire.
+func expiring(conditions ...func(fp.Request) bool) fp.Rule {
+	expire, page := fp.First(1, fp.ExpirePage, conditions...), fp.Always(fp.Page, conditions...)
+	return func(r fp.Request) fp.Fault { return cmp.Or(expire(r), page(r)) }
+}
+
+func TestARollbackFreesAStatefulSetThoughAListOfPodsExpires(t *testing.T) {
+	s, other := parallelSite(t), deployment("web", pods{app: "web", image: "1"})
+	s.opts.RollbackTimeout = 30 * time.Second
+	good := version{other, database("1Gi", pods{app: "db", image: "1"})}
+	broken := version{other, database("1Gi", pods{app: "db", image: "2", fate: "missing-image"})}
+	s.apply(good)
+	s.proxy.Inject(expiring(fp.To("/pods"), func(r fp.Request) bool { return r.Query.Get("labelSelector") == "app=db" }))
+	if _, err := s.try(broken); !errors.Is(err, deploy.ErrNotReady) || errors.Is(err, deploy.ErrRollbackFailed) {
+		t.Errorf("got %v, want ErrNotReady alone", err)
+	}
+	if s.isAt(good, broken); len(s.proxy.Requests(func(r fp.Request) bool { return r.Fault == fp.ExpirePage })) == 0 {
+		t.Error("no list expired")
+	}
+}
+
+func TestClaimsGrowThoughAListOfThemExpires(t *testing.T) {
+	s, db := parallelSite(t), pods{app: "db", image: "1"}
+	s.opts.Progress = func(e deploy.Event) {
+		if e.Type == deploy.PhaseBegan && e.Phase == deploy.Applying {
+			s.proxy.Inject(expiring(fp.To("/persistentvolumeclaims")))
+		}
+	}
+	s.upgrade(version{claim("uploads"), database("1Gi", db)}, version{claim("uploads"), database("2Gi", db)}, nil)
 }
 
 func TestARollbackWaitsOutAnOutage(t *testing.T) {

@@ -26,7 +26,8 @@ func Transient(err error) bool {
 		return false
 	case errors.As(err, &status):
 		code := status.Status().Code
-		return code == http.StatusTooManyRequests || code >= http.StatusInternalServerError
+		// A list can expire between two pages, and is then begun anew.
+		return code == http.StatusTooManyRequests || code >= http.StatusInternalServerError || apierrors.IsResourceExpired(err)
 	case errors.As(err, &failed):
 		return failed.Op != "remote error" // a TLS alert: the server refuses our certificate
 	}
