@@ -5,12 +5,13 @@ import (
 	"errors"
 	"fmt"
 	"slices"
-	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/fields"
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
+
+	"github.com/settle/settle/internal/kinds"
 )
 
 // Events returns the events about obj and not about its namesakes, by when they
@@ -32,18 +33,6 @@ func Events(ctx context.Context, client corev1client.EventsGetter, obj Object) (
 		return nil, fmt.Errorf("list the events of %s: %w", IDOf(obj), err)
 	}
 	events := slices.DeleteFunc(list.Items, func(e corev1.Event) bool { return e.InvolvedObject.UID != obj.GetUID() }) // fakes ignore selectors
-	slices.SortStableFunc(events, func(a, b corev1.Event) int { return lastSeen(&a).Compare(lastSeen(&b)) })
+	slices.SortStableFunc(events, func(a, b corev1.Event) int { return kinds.LastSeen(&a).Compare(kinds.LastSeen(&b)) })
 	return events, nil
-}
-
-// lastSeen copes with the two event APIs, which fill different fields.
-func lastSeen(e *corev1.Event) time.Time {
-	times := []time.Time{e.FirstTimestamp.Time, e.LastTimestamp.Time, e.EventTime.Time}
-	if e.Series != nil {
-		times = append(times, e.Series.LastObservedTime.Time)
-	}
-	if latest := slices.MaxFunc(times, time.Time.Compare); !latest.IsZero() {
-		return latest
-	}
-	return e.CreationTimestamp.Time
 }

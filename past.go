@@ -25,7 +25,7 @@ type past[T Object] struct {
 	// deleted holds the UIDs that this client deleted, which a cache may still show.
 	deleted memory.Recent[types.UID, struct{}]
 	applied memory.Recent[applier, applied]
-	// echoes holds the digests of edits that the server undid: see edit.echoes.
+	// echoes holds the digests of edits that the server undid: see call.echoes.
 	echoes memory.Recent[string, struct{}]
 }
 

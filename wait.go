@@ -224,7 +224,7 @@ func (w *waiter[T]) judgeVersion(ctx context.Context, obj T) (done bool, err err
 	switch {
 	case w.until == nil && verdict.State == health.Terminating:
 		return true, fmt.Errorf("%w: %s", ErrDeleted, verdicts.Line(verdict))
-	case w.until == nil && (verdict.State == health.Ready || verdict.State == health.Suspended || health.Skipped(obj)):
+	case w.until == nil && (verdicts.Passes(verdict) || health.Skipped(obj)):
 		return true, nil
 	case verdict.State == health.Failed:
 		return true, &NotReadyError{ID: w.id(), Waited: time.Since(w.started), Verdict: verdict, Err: ErrFailed}

@@ -7,6 +7,7 @@ import (
 	"github.com/settle/settle/deploy/internal/follow"
 	"github.com/settle/settle/health"
 	"github.com/settle/settle/internal/kinds"
+	"github.com/settle/settle/internal/verdicts"
 )
 
 // follow starts the follower, and gives it the steps that need no write.
@@ -47,7 +48,7 @@ func (ro *roller) item(ctx context.Context, s *step, needed bool, fresh cluster.
 		item.Shelf = fresh.Add(s.resource, s.id.Namespace, s.id.Name)
 		item.Shelf.Shared, item.Shelf.Selector = true, ro.selector()
 	}
-	s.brokenBefore = !s.done && (s.action == none || s.action == apply && len(s.row.Changes) == 0) && s.live != nil && !passes(ro.before(s))
+	s.brokenBefore = !s.done && (s.action == none || s.action == apply && len(s.row.Changes) == 0) && s.live != nil && !verdicts.Passes(ro.before(s))
 	why := ro.notAwaited(s)
 	item.Awaited = why == "" && (needed || !ro.NoWait || ro.p.direction == undo)
 	item.Tolerated = s.brokenBefore || ro.p.direction == undo
@@ -105,5 +106,3 @@ func (s *step) facts() (facts health.Facts) {
 	}
 	return facts
 }
-
-func passes(v health.Verdict) bool { return v.State == health.Ready || v.State == health.Suspended }

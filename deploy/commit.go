@@ -15,6 +15,7 @@ import (
 	"github.com/settle/settle/health"
 	"github.com/settle/settle/internal/kinds"
 	"github.com/settle/settle/internal/tree"
+	"github.com/settle/settle/internal/verdicts"
 )
 
 const (
@@ -108,7 +109,7 @@ func (r *run) doubtUnwatched(p *plan) {
 		return
 	}
 	if slices.ContainsFunc(p.steps, func(s *step) bool {
-		return s.writes() && s.live != nil && s.place.Tier == kinds.Workloads && !passes(r.before(s))
+		return s.writes() && s.live != nil && s.place.Tier == kinds.Workloads && !verdicts.Passes(r.before(s))
 	}) {
 		latest.Status, latest.Note = record.Failed, "it was not ready when the next run began"
 	}

@@ -78,7 +78,7 @@ func (r *run) warnBlind(outcome follow.Outcome) {
 func culprits(rows []*Object, timedOut bool) []*Object {
 	rank := func(o *Object) int {
 		switch {
-		case follow.Fails(o.Verdict):
+		case verdicts.Fails(o.Verdict):
 			return 0
 		case len(o.Causes) > 0:
 			return 1
@@ -106,4 +106,11 @@ func notReady(rows []*Object, timeout time.Duration, timedOut bool) error {
 		text += fmt.Sprintf(" (and %d more)", len(rows)-1)
 	}
 	return &worded{text, causes}
+}
+
+func count(n int, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
 }

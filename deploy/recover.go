@@ -13,7 +13,6 @@ import (
 	"github.com/settle/settle/internal/kinds"
 	"github.com/settle/settle/internal/tree"
 	"github.com/settle/settle/internal/verdicts"
-	"github.com/settle/settle/manifest"
 )
 
 // oldVersion is what a failed run goes back to.
@@ -202,12 +201,4 @@ func (r *run) planUndo(ctx context.Context, old oldVersion) (*plan, error) {
 		return nil, err
 	}
 	return p, r.complete(ctx, p)
-}
-
-func asObjects(all []tree.Map) []manifest.Object {
-	objects := make([]manifest.Object, len(all))
-	for i, obj := range all {
-		objects[i].Unstructured = wrap(obj)
-	}
-	return objects
 }

@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
 
+	"github.com/settle/settle/internal/kinds"
 	"github.com/settle/settle/internal/track"
 )
 
@@ -68,7 +69,7 @@ func (l *eventLog) put(obj track.Object, deleted bool) {
 	l.events[about][e.Name] = event{
 		about: about, uid: e.InvolvedObject.UID, part: e.InvolvedObject.FieldPath, reason: e.Reason, message: e.Message,
 		count:   int(max(1, e.Count, series.Count)),
-		last:    cmp.Or(series.LastObservedTime.Time, e.LastTimestamp.Time, e.EventTime.Time, e.CreationTimestamp.Time),
+		last:    kinds.LastSeen(e),
 		version: e.ResourceVersion,
 	}
 }

@@ -11,18 +11,11 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/settle/settle/internal/suggest"
+	"github.com/settle/settle/internal/tree"
 )
 
-// What `kubectl get` prints but only the cluster may set.
-var (
-	serverMetadata = []string{
-		"uid", "resourceVersion", "generation", "creationTimestamp", "selfLink", "managedFields",
-		"deletionTimestamp", "deletionGracePeriodSeconds",
-	}
-	serverAnnotations = []string{
-		"kubectl.kubernetes.io/last-applied-configuration", "deployment.kubernetes.io/revision",
-	}
-)
+// serverAnnotations are printed by `kubectl get`, and are nobody's to apply.
+var serverAnnotations = []string{"kubectl.kubernetes.io/last-applied-configuration", "deployment.kubernetes.io/revision"}
 
 // extractor finds the objects in a document's value.
 type extractor struct {
@@ -167,7 +160,7 @@ func nearKey(m map[string]any, key string) string {
 func dropServerFields(content map[string]any) {
 	delete(content, "status")
 	metadata, _ := content["metadata"].(map[string]any)
-	for _, key := range serverMetadata {
+	for _, key := range tree.ServerMetadata {
 		delete(metadata, key)
 	}
 	if annotations, _ := metadata["annotations"].(map[string]any); len(annotations) > 0 {

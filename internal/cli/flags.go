@@ -1,16 +1,11 @@
 package cli
 
 import (
-	"fmt"
-	"os"
 	"strconv"
 	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
-
-	"github.com/settle/settle/diagnose"
-	"github.com/settle/settle/health/rules"
 )
 
 func (a *app) addTimeoutFlag(flags *pflag.FlagSet) {
@@ -44,44 +39,6 @@ func (a *app) addRolloutFlags(flags *pflag.FlagSet) {
 	a.judging.addFailFastFlags(flags)
 }
 
-// judging says how objects are judged.
-type judging struct {
-	ruleFiles, skipped []string
-	diagnose           diagnose.Options
-}
-
-func (j *judging) addFlags(flags *pflag.FlagSet) {
-	flags.StringArrayVar(&j.ruleFiles, "rules", nil, "a `file` of readiness rules in CEL (repeatable)")
-	flags.StringSliceVar(&j.skipped, "skip-wait", nil, "do not await this `KIND[/NAME]` (repeatable)")
-}
-
-func (j *judging) addFailFastFlags(flags *pflag.FlagSet) {
-	flags.IntVar(&j.diagnose.Restarts, "restarts", 2, "fail a container that still crashes after this many restarts")
-	flags.DurationVar(&j.diagnose.Patience, "patience", 0, "how long a crash loop or a missing image may last before it counts")
-	flags.BoolVar(&j.diagnose.NoFailFast, "no-fail-fast", false, "show causes, but wait until the timeout")
-}
-
-func (j *judging) options() (diagnose.Options, error) {
-	var sets []*rules.Set
-	for _, file := range j.ruleFiles {
-		data, err := os.ReadFile(file)
-		if err != nil {
-			return j.diagnose, fmt.Errorf("--rules: %w", err)
-		}
-		set, err := rules.Parse(file, data)
-		if err != nil {
-			return j.diagnose, err
-		}
-		sets = append(sets, set)
-	}
-	judge, err := rules.Skip(rules.Judge(append(sets, rules.Bundled())...), j.skipped...)
-	if err != nil {
-		return j.diagnose, usagef("--skip-wait: %w", err)
-	}
-	j.diagnose.Judge = judge
-	return j.diagnose, nil
-}
-
 // checkFlags refuses numbers that the library would take for "use the default", or that make no sense.
 func (a *app) checkFlags(cmd *cobra.Command, _ []string) (err error) {
 	cmd.Flags().Visit(func(f *pflag.Flag) {
@@ -100,32 +57,4 @@ func (a *app) checkFlags(cmd *cobra.Command, _ []string) (err error) {
 		}
 	})
 	return err
-}
-
-// optionalName accepts at most the name of a set.
-func optionalName(_ *cobra.Command, args []string) error {
-	switch {
-	case len(args) > 1:
-		return usagef("expected one NAME, but got %q: each path needs its own -f", args)
-	case len(args) == 1 && args[0] == "":
-		return usagef("NAME is empty")
-	case len(args) == 1 && looksLikePath(args[0]):
-		return usagef("%q is no name for a set: a path needs its own -f", args[0])
-	}
-	return nil
-}
-
-// oneName accepts exactly the name of a set.
-func oneName(_ *cobra.Command, args []string) error {
-	if len(args) != 1 || args[0] == "" {
-		return usagef("expected the NAME of one set")
-	}
-	return nil
-}
-
-func noArgs(_ *cobra.Command, args []string) error {
-	if len(args) > 0 {
-		return usagef("unexpected argument %q", args[0])
-	}
-	return nil
 }

@@ -1,4 +1,4 @@
-// Package memory holds what a client keeps between calls, in bounded space.
+// Package memory holds what a client or a run keeps between calls.
 package memory
 
 import "k8s.io/utils/lru"

@@ -142,8 +142,8 @@ func Overlay(base, top Map) Map {
 	return out
 }
 
-// serverMetadata is what the server keeps in metadata for itself.
-var serverMetadata = []string{
+// ServerMetadata is what the server keeps in metadata for itself.
+var ServerMetadata = []string{
 	"uid", "resourceVersion", "generation", "creationTimestamp", "deletionTimestamp",
 	"deletionGracePeriodSeconds", "managedFields", "selfLink",
 }
@@ -152,7 +152,7 @@ var serverMetadata = []string{
 // the server's own metadata.
 func Content(obj Map) Map {
 	out, meta := maps.Clone(obj), maps.Clone(At[Map](obj, "metadata"))
-	for _, key := range serverMetadata {
+	for _, key := range ServerMetadata {
 		delete(meta, key)
 	}
 	delete(out, "status")

@@ -8,6 +8,12 @@ import (
 	"github.com/settle/settle/internal/scrub"
 )
 
+// Passes reports whether v ends the wait for its object well.
+func Passes(v health.Verdict) bool { return v.State == health.Ready || v.State == health.Suspended }
+
+// Fails reports whether v ends the wait for its object badly.
+func Fails(v health.Verdict) bool { return v.State == health.Failed || v.State == health.Terminating }
+
 // Line words a verdict in one line that leads with its gravest cause.
 func Line(v health.Verdict) string {
 	text := v.Message

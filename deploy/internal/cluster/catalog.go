@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"net/http/httptrace"
 	"strings"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -15,6 +14,7 @@ import (
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
+	"github.com/settle/settle/internal/memory"
 	"github.com/settle/settle/internal/retry"
 )
 
@@ -37,8 +37,7 @@ func (r Resource) GroupVersionKind() schema.GroupVersionKind {
 // another group's outage does not matter, and it asks once. It is safe for concurrent use.
 type Catalog struct {
 	cluster *Cluster
-	mu      sync.Mutex
-	pages   map[string]func() (page, error)
+	pages   memory.Once[string, page]
 }
 
 // page is the discovery document of a group or of one of its versions.
@@ -48,9 +47,7 @@ type page struct {
 }
 
 // Catalog returns a catalog that knows nothing yet.
-func (c *Cluster) Catalog() *Catalog {
-	return &Catalog{cluster: c, pages: map[string]func() (page, error){}}
-}
+func (c *Cluster) Catalog() *Catalog { return &Catalog{cluster: c} }
 
 // Find returns the resource of a kind: in its version if that is served, or else in another.
 func (c *Catalog) Find(ctx context.Context, gvk schema.GroupVersionKind) (_ Resource, found bool, err error) {
@@ -95,13 +92,7 @@ func (c *Catalog) Resources(ctx context.Context, gv schema.GroupVersion) ([]Reso
 }
 
 func (c *Catalog) page(ctx context.Context, path string) (page, error) {
-	c.mu.Lock()
-	if c.pages[path] == nil {
-		c.pages[path] = sync.OnceValues(func() (page, error) { return c.cluster.discover(ctx, path) })
-	}
-	load := c.pages[path]
-	c.mu.Unlock()
-	return load()
+	return c.pages.Get(path, func() (page, error) { return c.cluster.discover(ctx, path) })
 }
 
 func (c *Cluster) discover(ctx context.Context, path string) (p page, err error) {

@@ -16,7 +16,6 @@ import (
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/metadata"
 	"k8s.io/client-go/rest"
-	"k8s.io/klog/v2"
 
 	"github.com/settle/settle/internal/retry"
 )
@@ -82,8 +81,7 @@ func (c *Cluster) Try(ctx context.Context, request func(context.Context) error) 
 		if (!patient || time.Since(began) > outage) && !apierrors.IsTooManyRequests(err) {
 			failures++
 		}
-		// A list can expire between two pages.
-		return (retry.Transient(err) || apierrors.IsResourceExpired(err)) && failures < tries
+		return retry.Transient(err) && failures < tries
 	})
 }
 
@@ -138,26 +136,5 @@ func (c *Cluster) occupy(ctx context.Context) (_ context.Context, release func()
 		return context.WithValue(ctx, slotKey{}, c), func() { <-c.slots }
 	case <-ctx.Done():
 		return ctx, nil
-	}
-}
-
-type warnKey struct{}
-
-// WithWarnings passes the server's warnings about requests made under the returned context to warn.
-// It also silences client-go's own log, which reports faults that are dealt with, and if verbose has the bodies of Secrets.
-func WithWarnings(ctx context.Context, warn func(string)) context.Context {
-	return context.WithValue(klog.NewContext(ctx, klog.Logger{}), warnKey{}, warn)
-}
-
-type warner struct{}
-
-func (warner) HandleWarningHeaderWithContext(ctx context.Context, _ int, _, text string) {
-	Warn(ctx, text)
-}
-
-// Warn passes on something that the server has said, and that does not stop the run.
-func Warn(ctx context.Context, text string) {
-	if warn, ok := ctx.Value(warnKey{}).(func(string)); ok && text != "" {
-		warn(text)
 	}
 }

@@ -3,7 +3,6 @@ package custody
 import (
 	"context"
 	"fmt"
-	"sync"
 
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -14,6 +13,7 @@ import (
 	"github.com/settle/settle/deploy/internal/cluster"
 	"github.com/settle/settle/health"
 	"github.com/settle/settle/internal/kinds"
+	"github.com/settle/settle/internal/memory"
 	"github.com/settle/settle/internal/track"
 	"github.com/settle/settle/internal/tree"
 )
@@ -24,8 +24,7 @@ type Data struct {
 	Cluster *cluster.Cluster
 	Catalog *cluster.Catalog
 
-	mu     sync.Mutex
-	owners map[string]func() (map[types.UID]string, error)
+	owners memory.Once[string, map[types.UID]string]
 }
 
 // Lost words the data that would go with live, or returns "".
@@ -40,7 +39,7 @@ func (d *Data) Lost(ctx context.Context, gk schema.GroupKind, live tree.Map) (st
 	if namespace == "" && health.BuiltIn(gk) {
 		return "", nil // not worth reading every claim of the cluster
 	}
-	owners, err := d.claimOwners(ctx, namespace)
+	owners, err := d.owners.Get(namespace, func() (map[types.UID]string, error) { return d.claimOwners(ctx, namespace) })
 	switch claim := owners[types.UID(tree.At[string](live, "metadata", "uid"))]; {
 	case apierrors.IsForbidden(err) && health.BuiltIn(gk):
 		return "", nil
@@ -56,19 +55,6 @@ func (d *Data) Lost(ctx context.Context, gk schema.GroupKind, live tree.Map) (st
 
 // claimOwners maps each direct or indirect owner of a claim to the claim's name.
 func (d *Data) claimOwners(ctx context.Context, namespace string) (map[types.UID]string, error) {
-	d.mu.Lock()
-	if d.owners == nil {
-		d.owners = map[string]func() (map[types.UID]string, error){}
-	}
-	if d.owners[namespace] == nil {
-		d.owners[namespace] = sync.OnceValues(func() (map[types.UID]string, error) { return d.readOwners(ctx, namespace) })
-	}
-	load := d.owners[namespace]
-	d.mu.Unlock()
-	return load()
-}
-
-func (d *Data) readOwners(ctx context.Context, namespace string) (map[types.UID]string, error) {
 	var claims []track.Object
 	err := d.Cluster.Try(ctx, func(ctx context.Context) (err error) {
 		api := d.Cluster.Metadata.Resource(corev1.SchemeGroupVersion.WithResource("persistentvolumeclaims")).Namespace(namespace)

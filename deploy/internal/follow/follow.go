@@ -17,6 +17,7 @@ import (
 	"github.com/settle/settle/health"
 	"github.com/settle/settle/internal/kinds"
 	"github.com/settle/settle/internal/track"
+	"github.com/settle/settle/internal/verdicts"
 )
 
 // lastLook bounds the gathering of evidence at the end.
@@ -203,7 +204,7 @@ func (f *Follower) Stop(evidence bool) Outcome {
 	}
 	f.mu.Lock()
 	for _, item := range f.items {
-		if item.added && !passes(item.verdict) {
+		if item.added && !verdicts.Passes(item.verdict) {
 			f.judge(item)
 		}
 	}
@@ -225,7 +226,7 @@ func (f *Follower) unready() (items []*Item) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for _, item := range f.items {
-		if item.added && item.Awaited && !passes(item.verdict) {
+		if item.added && item.Awaited && !verdicts.Passes(item.verdict) {
 			items = append(items, item)
 		}
 	}

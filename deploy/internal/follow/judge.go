@@ -8,12 +8,8 @@ import (
 	"github.com/settle/settle/health"
 	"github.com/settle/settle/internal/kinds"
 	"github.com/settle/settle/internal/track"
+	"github.com/settle/settle/internal/verdicts"
 )
-
-func passes(v health.Verdict) bool { return v.State == health.Ready || v.State == health.Suspended }
-
-// Fails reports whether a verdict ends the wait for its object.
-func Fails(v health.Verdict) bool { return v.State == health.Failed || v.State == health.Terminating }
 
 // see takes in a version of an item, or its last one. The caller holds the lock.
 func (f *Follower) see(item *Item, obj *unstructured.Unstructured, deleted bool) {
@@ -63,7 +59,7 @@ func (f *Follower) judge(item *Item) {
 		f.settle(item, f.Diagnose.Judge(item.object, item.Facts))
 	default:
 		verdict := f.Goal.judge(item.object, f.doctor.Verdict)
-		if f.settle(item, verdict); !passes(verdict) && item.Unready != nil {
+		if f.settle(item, verdict); !verdicts.Passes(verdict) && item.Unready != nil {
 			item.Unready(item.object)
 		}
 	}
@@ -73,7 +69,7 @@ func (f *Follower) judge(item *Item) {
 func (f *Follower) settle(item *Item, verdict health.Verdict) {
 	item.verdict = verdict
 	item.Changed(verdict)
-	passed := !item.Awaited || passes(verdict)
+	passed := !item.Awaited || verdicts.Passes(verdict)
 	pending := !passed && !f.Once && !f.givesUp(item)
 	if pending != item.pending {
 		if item.pending = pending; pending {
@@ -98,7 +94,7 @@ func (f *Follower) settle(item *Item, verdict health.Verdict) {
 
 // givesUp reports whether an unready item is past waiting for.
 func (f *Follower) givesUp(item *Item) bool {
-	if !Fails(item.verdict) {
+	if !verdicts.Fails(item.verdict) {
 		return false
 	}
 	if !item.Tolerated {

@@ -1,0 +1,50 @@
+package deploy
+
+import (
+	"fmt"
+	"maps"
+
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/settle/settle/internal/intent"
+	"github.com/settle/settle/internal/kinds"
+	"github.com/settle/settle/internal/tree"
+	"github.com/settle/settle/manifest"
+)
+
+// Objects turns typed or unstructured objects into what a [Deployer] takes. A
+// typed object of a custom kind needs its TypeMeta. A struct field that is zero
+// is not set, and a pointer to zero is.
+func Objects(objs ...runtime.Object) ([]manifest.Object, error) {
+	all := make([]manifest.Object, len(objs))
+	for i, obj := range objs {
+		if obj == nil {
+			return nil, fmt.Errorf("object %d is nil", i+1)
+		}
+		gvk, err := kinds.GVK(obj)
+		if err == nil {
+			all[i].Unstructured = &unstructured.Unstructured{}
+			all[i].Object, err = intent.Of(obj, gvk)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("object %d: %w", i+1, err)
+		}
+	}
+	return all, nil
+}
+
+func wrap(content tree.Map) *unstructured.Unstructured {
+	if content == nil {
+		return nil
+	}
+	return &unstructured.Unstructured{Object: maps.Clone(content)}
+}
+
+func asObjects(all []tree.Map) []manifest.Object {
+	objects := make([]manifest.Object, len(all))
+	for i, obj := range all {
+		objects[i].Unstructured = wrap(obj)
+	}
+	return objects
+}
