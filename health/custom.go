@@ -29,7 +29,7 @@ const (
 	partial
 	// whole always counts.
 	whole
-	// summary is a Ready condition, into which the operator has folded the parts.
+	// summary is a condition such as Ready, into which the operator has folded the parts.
 	summary
 )
 

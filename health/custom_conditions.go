@@ -23,6 +23,9 @@ func (r resourceStatus) conditionSigns(holder view.Fields) (signs []sign) {
 		if !ok {
 			continue
 		}
+		if c.Type == "Available" && c.isTrue() && slices.ContainsFunc(all, func(c condition) bool { return c.Type == "Degraded" }) {
+			x.weight = summary // A part that fails makes such an object Degraded.
+		}
 		x.fresh = c.generation() >= r.generation
 		if seen := c.generation(); seen > 0 && !x.fresh {
 			// Operators leave behind conditions that no longer matter to them.
@@ -145,10 +148,15 @@ func weightIf(test bool, then, otherwise weight) weight {
 // normalSign reads a condition that is True when all is well.
 func (r resourceStatus) normalSign(c condition, name, reason words.Phrase) (sign, bool) {
 	w := weightIf(name.Is(essential...) || name.EndsIn("synced") && name.Has("resource"), whole, partial)
-	if name.Is("ready") {
-		w = summary
-	}
 	outcome := len(name) == 1 && name.Sense() == words.Done
+	switch {
+	case name.Is("ready"), outcome && c.isTrue():
+		w = summary
+	case name.Has("valid", "validated", "applied") && reason.Sense() == words.Fatal:
+		w = whole // The spec was refused, and what is ready is an earlier one.
+	case name.Has("backup", "backups") && !r.task:
+		w = hint
+	}
 	switch desired, sized := r.desiredReplicas(); {
 	case outcome && reason.Sense() == words.Fatal, r.task && name.Is("succeeded") && c.isFalse() && reason.Sense() >= words.Trouble:
 		return c.says(Failed, w)
@@ -178,7 +186,7 @@ func unwanted(reason words.Phrase) bool {
 func abnormalSign(c condition, name, reason words.Phrase) (sign, bool) {
 	sense := name.Sense()
 	switch {
-	case c.isFalse() && sense >= words.Trouble:
+	case c.isFalse() && (sense >= words.Trouble || sense == words.Busy && len(name) == 1 && reason.Sense() < words.Paused):
 		return c.says(Ready, hint)
 	case !c.isTrue() && c.Status != "":
 		return c.says(Unknown, hint)

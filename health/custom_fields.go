@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -15,8 +16,13 @@ import (
 var (
 	stageNouns = []string{"phase", "state", "status", "health", "stage", "compliant"}
 	flagNouns  = []string{"ready", "healthy", "available", "synced"}
-	errorNouns = []string{"error", "errors", "failure"}
+	errorNouns = []string{"error", "errors", "failure", "problems"}
+	// labelNouns end the names of fields whose text somebody chose, or that tells of no state.
+	labelNouns = []string{"name", "namespace", "id", "ref", "type", "kind", "mode", "policy", "strategy", "message", "description"}
 )
+
+// oneWord matches the spelling of a constant, such as CreateFailed or CREATE_FAILED.
+var oneWord = regexp.MustCompile(`^[A-Za-z][A-Za-z_]*$`)
 
 // partDepth is how far below status the parts of an object are looked for.
 const partDepth = 2
@@ -73,6 +79,7 @@ func (r resourceStatus) partSigns(value any, name words.Phrase, path string, dep
 			x.Message = path + ": " + x.Message
 			signs = append(signs, x.ofPart(partial))
 		}
+		signs = append(signs, r.shortfall(part, path)...)
 		for _, x := range r.walk(part, path+".", depth+1) {
 			switch {
 			case own && x.weight == whole:
@@ -147,6 +154,11 @@ func (r resourceStatus) fieldSign(name words.Phrase, path string, value any, hol
 			x = x.ofPart(partial)
 		}
 		return x, true
+	case !name.EndsIn(labelNouns...) && !strings.Contains(path, ".") && oneWord.MatchString(text):
+		// Whatever the field is called, a value such as Pending or NotFound is no good news.
+		if sense := words.Split(text).Sense(); sense == words.Busy || sense >= words.Trouble {
+			return sign{Verdict: verdict(Progressing, view.Word(text, string(Progressing)), path+" is "+text), weight: hint}, true
+		}
 	}
 	return sign{}, false
 }

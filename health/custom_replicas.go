@@ -9,10 +9,10 @@ import (
 
 // The names under which operators count replicas. Of each, the first that is present is read.
 var (
-	specCounts      = []string{"replicas", "instances"}
+	specCounts      = []string{"replicas", "instances", "size"}
 	goalCounts      = []string{"desiredReplicas", "desiredNumberScheduled", "expectedNodes"}
 	desiredCounts   = slices.Concat(goalCounts, specCounts)
-	totalCounts     = []string{"replicas", "currentNumberScheduled"}
+	totalCounts     = []string{"replicas", "instances", "size", "currentNumberScheduled"}
 	updatedCounts   = []string{"updatedReplicas", "upToDateReplicas", "updatedNumberScheduled"}
 	availableCounts = []string{"availableReplicas", "readyReplicas", "numberAvailable", "numberReady", "readyInstances", "availableNodes", "updatedAvailableReplicas"}
 )
@@ -45,6 +45,9 @@ func (r resourceStatus) replicaSigns() (*Counts, []sign) {
 		// A count of zero is usually left out.
 		return nil, []sign{{Verdict: verdict(Progressing, "Unavailable", fmt.Sprintf("0 of %d available", expected)), weight: hint}}
 	}
+	if silent && !r.task && 0 < total && total < desired {
+		return nil, []sign{{Verdict: verdict(Progressing, "Unavailable", fmt.Sprintf("%d of %d exist", total, desired)), weight: partial}}
+	}
 	if r.task || silent || !sized && desired == 0 && unavailable == 0 {
 		return nil, nil
 	}
@@ -72,4 +75,13 @@ func (r resourceStatus) replicaSigns() (*Counts, []sign) {
 func (r resourceStatus) updatesInPart() bool {
 	strategy := r.spec.Map("updateStrategy")
 	return strategy.Text("type") == "OnDelete" || !blank(strategy.Get("partition")) || !blank(strategy.Get("rollingUpdate", "partition"))
+}
+
+// shortfall reads a part of a status, such as a pool of nodes, that has fewer replicas ready than it has.
+func (r resourceStatus) shortfall(part view.Fields, path string) []sign {
+	desired, _ := firstCount(part, desiredCounts)
+	if available, counted := firstCount(part, availableCounts); counted && available < desired && !r.task {
+		return []sign{{Verdict: verdict(Progressing, "Unavailable", fmt.Sprintf("%s: %d of %d available", view.Line(path), available, desired)), weight: partial}}
+	}
+	return nil
 }

@@ -18,6 +18,8 @@ func TestConventionOfConditions(t *testing.T) {
 			"Ready=True@2 Released=True@1", "Ready=True@2 Degraded=True@1", "Degraded=False", "AllReplicasReady=True NoWarnings=True",
 			"Available=True UpgradeAvailable=False", "ScalingActive=True", "NotReady=True Ready=True", "Ready=False Ready=True",
 			"Available=True MetricsReady=False/MetricsDisabled", "Running=True/Successful Failure=False", "ParametersGenerated=True",
+			"Done=True Started=False", "Available=True Degraded=False DNSReachable=Unknown", "Reconciling=False",
+			"ServersReady=True LastBackupSucceeded=False/Failed", "Ready=True LicenseValid=False/NotPresent",
 		},
 		progressing: {
 			"Ready=False", "Ready=Unknown", "Ready=False/InvalidConfig", "Available=Degraded", "NotReady=True/Creating",
@@ -25,13 +27,14 @@ func TestConventionOfConditions(t *testing.T) {
 			"Ready=True PartiallyReady=True", "Available=True Progressing=True/ReplicaSetUpdated", "Available=True RollingOut=True",
 			"Configured=True Deployed=False", "Scheduled=True Initialized=True", "Synced=True/ReconcileSuccess", "ACK.Recoverable=True",
 			"Ready=True@1", "Accepted=True@2 Programmed=True@1", "Stalled=True@1", "Ready=True@1 Synced=True@2",
+			"Ready=True ConfigApplied=False/Rejected", "Available=True DNSReachable=Unknown", "Succeeded=True@1",
 		},
 		failed: {
 			"Stalled=True Ready=False", "Failed=True", "InvalidSpec=True", "ACK.Terminal=True", "Complete=True/JobFailed",
-			"Available=True Progressing=False/ProgressDeadlineExceeded",
+			"Available=True Progressing=False/ProgressDeadlineExceeded", "Ready=True Completed=True/Failed",
 		},
 		suspended: {"Ready=True Paused=True", "ReconciliationPaused=True", "Ready=True Synced=False/ReconcilePaused"},
-		unknown:   {"Purple=True"},
+		unknown:   {"Purple=True", "Syncing=False/Error"},
 	} {
 		for _, short := range list {
 			cases = append(cases, verdictCase{name: short, status: conditions(short), want: want})
@@ -47,12 +50,14 @@ func TestConventionOfFields(t *testing.T) {
 			"phase: Running", "state: ACTIVE", "status: Completed", "phase: Cluster in healthy state", "health: green", "ready: true",
 			"readyToUse: true", "ready: 3/3", "phase: UpgradeSucceeded", "clusterState: Up to date", "applicationState: {state: RUNNING}",
 			"phase: Ready, lastBackupStatus: Failed", "phase: Ready, history: [{phase: Failed}]", "url: example.com", "phase: Ready, error: ''",
+			"state: Open", "secretName: pending", "phase: Ready, validation: Pending", "pools: [{replicas: 2, readyReplicas: 2}]",
 		},
 		progressing: {
 			"phase: Pending", "phase: Setting up primary", "phase: Compacting", "state: NOT_READY", "state: error", "phase: Degraded",
 			"phase: WaitingForReady", "phase: Unknown", "phase: Ready, health: yellow", "ready: false", "ready: 2/3", "health: {status: Unhealthy}",
 			"phase: Ready, error: {message: disk full}", "phase: Bound, lastOperationStatus: Failed", "members: [{state: Active}, {state: Failed}]",
-			"noMatchingInstances: true", "conditions: []",
+			"validation: Pending", "reason: ClassNotFound", "problems: [no such output]",
+			"noMatchingInstances: true", "conditions: []", "pools: [{replicas: 2, readyReplicas: 1}]",
 		},
 		failed:    {"phase: Failed", "state: CREATE_FAILED", "status: Invalid", "applicationState: {state: FAILED}"},
 		suspended: {"phase: Paused", "state: hibernated", "paused: true"},
@@ -73,12 +78,15 @@ func TestConventionAcrossAStatus(t *testing.T) {
 	checkVerdicts(t, widget, []verdictCase{
 		{"observed earlier", "", "observedGeneration: 1, " + isReady, progressing, "generation 2"},
 		{"observed earlier, as text", "", `observedGeneration: "1", phase: Healthy`, progressing, "generation 2"},
+		{"observed earlier, by another name", "", "lastReconciledGeneration: 1, " + isReady, progressing, "generation 2"},
 		{"observed as a hash", "", "observedGeneration: 5b9f9dd6c6, phase: Healthy", ready, ""},
 		{"failed earlier", "", "observedGeneration: 1, phase: Failed", progressing, "generation 2"},
 		{"explaining why it is behind", "", "observedGeneration: 1, " + conditions("Ready=False/BuildFailed@2"), progressing, "BuildFailed"},
 		{"suspended and so behind", "suspend: true", "observedGeneration: 1, " + isReady, suspended, "spec.suspend"},
 		{"with a phase against its condition", "", "phase: Upgrading, message: step 2, " + isReady, progressing, "phase is Upgrading: step 2"},
 		{"short of replicas", "replicas: 3", "readyReplicas: 2, " + isReady, progressing, "2 of 3 available"},
+		{"short of instances", "instances: 3", "instances: 2, " + conditions("Failed=False"), progressing, "2 of 3 exist"},
+		{"short of its size", "size: 3", "size: 2", progressing, "2 of 3 exist"},
 		{"with old replicas", "replicas: 3", counts(4, 3, 3), progressing, "3 of 4 updated"},
 		{"with a partition", "replicas: 3, updateStrategy: {partition: 2}", counts(3, 1, 3), ready, ""},
 		{"at zero replicas", "replicas: 0", counts(0, 0, 0) + conditions("Available=False"), ready, ""},

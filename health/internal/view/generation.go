@@ -2,6 +2,9 @@ package view
 
 import "strconv"
 
+// observed has the names under which a status records the generation that it describes. The first that is set counts.
+var observed = []string{"observedGeneration", "lastObservedGeneration", "reconciledGeneration", "lastReconciledGeneration", "lastGeneration"}
+
 // Generation reads a generation, which some operators write as a string.
 func Generation(v any) (int64, bool) {
 	if s, ok := v.(string); ok {
@@ -17,7 +20,12 @@ func Generation(v any) (int64, bool) {
 func (f Fields) Outdated() bool {
 	f = Wrap(f.Raw) // A status of another shape is no fault here.
 	generation, _ := Whole(f.Get("metadata", "generation"))
-	newest, _ := Generation(f.Get("status", "observedGeneration"))
+	var newest int64
+	for _, name := range observed {
+		if newest <= 0 {
+			newest, _ = Generation(f.Get("status", name))
+		}
+	}
 	if newest <= 0 {
 		for _, c := range f.Items("status", "conditions") {
 			seen, _ := Generation(c.Get("observedGeneration"))

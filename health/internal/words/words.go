@@ -35,15 +35,16 @@ const (
 
 var vocabulary = map[Sense]string{
 	Step: `allocated assigned claimed initialised initialized launched registered scheduled started submitted`,
-	Good: `accepted active admitted applied approved attached available bound compliant configured connected created
-		current deployed enabled enforced established exists functional green healthy imported installed issued
-		latest live normal ok online operational passed present programmed promoted provisioned published reachable
-		ready reconciled resolved stable sync synced synchronised synchronized up updated uptodate valid validated verified`,
+	Good: `accepted activated active admitted alive applied approved attached available bound compliant configured connected
+		consistent converged created current deployed enabled enforced established exists fulfilled functional granted green
+		healthy imported installed issued joined latest live normal ok online open operational passed present programmed
+		promoted provisioned published reachable ready realised realized reconciled resolved satisfied stable steady sync synced synchronised
+		synchronized up updated uptodate valid validated verified`,
 	Running: `listening operating running serving watching working`,
-	Busy: `applying awaiting bootstrapping building configuring creating deleting deploying disrupting downloading
+	Busy: `applying awaiting bootstrapping building configuring connecting creating deleting deploying disrupting downloading
 		draining finalizing importing init initialising initializing inprogress installing issuing migrating
 		modifying pausing pending preparing processing progress progressing promoting provisioning queued rebalancing
-		reconciling recovering resizing restarting restoring retry retrying rolling scaling starting stopping syncing
+		reconciling recovering resizing restarting restoring retry retrying rolling scaling starting stopping synchronising synchronizing syncing
 		terminating unpacking updating upgrading wait waiting`,
 	Done:   `complete completed done finished succeed succeeded success successful successfully`,
 	Paused: `halted hibernated paused stopped suspended`,
