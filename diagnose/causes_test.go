@@ -154,16 +154,17 @@ func TestPassingCausesAreShownAndAwaited(t *testing.T) {
 			}
 			r := l.start(diagnose.Options{})
 			obj := r.add(c.object)
-			notReady, err := l.wait(obj, diagnose.Options{}, because(c.reason))
+			// Before 1.32, the words may come with an event, a moment after the cause.
+			explained := func(v health.Verdict) bool { return because(c.reason)(v) && strings.Contains(v.Message, c.word) }
+			notReady, err := l.wait(obj, diagnose.Options{}, explained)
 			if !errors.Is(err, context.Canceled) {
 				t.Fatalf("Wait gave %v, want it to go on", err)
 			}
 			mentions(t, err.Error(), c.word)
-			for _, v := range []health.Verdict{notReady.Verdict, r.until(obj, because(c.reason))} {
+			for _, v := range []health.Verdict{notReady.Verdict, r.until(obj, explained)} {
 				if v.State != health.Progressing || v.Reason != c.reason {
 					t.Errorf("got %+v, want Progressing with %s", v, c.reason)
 				}
-				mentions(t, v.Message, c.word)
 			}
 			if c.cure != nil {
 				c.cure(l)
