@@ -12,6 +12,7 @@ import (
 
 	"github.com/settle/settle/internal/fingerprint"
 	"github.com/settle/settle/internal/intent"
+	"github.com/settle/settle/internal/kinds"
 	"github.com/settle/settle/internal/managed"
 	"github.com/settle/settle/internal/tree"
 )
@@ -155,7 +156,16 @@ func (a *application[T]) write(ctx context.Context) (Result[T], error) {
 	if a.stored != nil && a.handover() != nil {
 		return a.writeWithHandover(ctx)
 	}
-	return a.writeBody(ctx, a.body())
+	body := a.body()
+	if refusal := kinds.Ignored(a.gvk.GroupKind(), body, a.owned()); refusal != nil {
+		return a.refused(ctx, body, refusal)
+	}
+	return a.writeBody(ctx, body)
+}
+
+// owned returns the stored fields that the manager has applied.
+func (a *application[T]) owned() tree.Map {
+	return managed.Extract(a.stored, managed.AppliedBy(a.stored, a.manager))
 }
 
 func (a *application[T]) writeBody(ctx context.Context, body tree.Map) (Result[T], error) {

@@ -20,7 +20,7 @@ var errRecreate = errors.New("the object has to be recreated")
 // refused handles the server's answer that body is invalid, which may mean that immutable fields differ.
 func (a *application[T]) refused(ctx context.Context, body tree.Map, refusal error) (Result[T], error) {
 	gk := a.gvk.GroupKind()
-	owned := managed.Extract(a.stored, managed.AppliedBy(a.stored, a.manager))
+	owned := a.owned()
 	suspicion, suspect := immutable.Suspect(refusal, gk, body, owned)
 	if !suspect {
 		return Result[T]{}, refusal

@@ -255,3 +255,23 @@ func TestRecreateOutlastsAFinalizer(t *testing.T) {
 		})
 	}
 }
+
+// The server accepts this change, and ignores it.
+func TestAServiceCannotStopBeingHeadless(t *testing.T) {
+	l := newLab(t)
+	service := func(more string) string {
+		return `{apiVersion: v1, kind: Service, ` + named + `, spec: {ports: [{port: 80}]` + more + `}}`
+	}
+	want := l.parse(service(""))
+	client, ctx := l.clientOf(want), testenv.Context(t)
+	must(client.Apply(ctx, l.parse(service(", clusterIP: None"))))
+	_, err := client.Apply(ctx, want)
+	refusal, ok := errors.AsType[*settle.ImmutableError](err)
+	if !ok {
+		t.Fatalf("got %v, want an ImmutableError", err)
+	}
+	equal(t, "fields", refusal.Fields, []string{"spec.clusterIP"})
+	equal(t, "skipped", must(client.Apply(ctx, want, settle.SkipImmutable())).Skipped, []string{"spec.clusterIP"})
+	equal(t, "outcome", must(client.Apply(ctx, want, settle.Recreate())).Outcome, settle.Recreated)
+	equal(t, "headless", must(l.Other.CoreV1().Services(l.Namespace).Get(ctx, "x", metav1.GetOptions{})).Spec.ClusterIP == "None", false)
+}

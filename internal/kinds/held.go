@@ -3,7 +3,9 @@ package kinds
 import (
 	"slices"
 
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/runtime/schema"
+	"k8s.io/apimachinery/pkg/util/validation/field"
 
 	"github.com/settle/settle/internal/tree"
 )
@@ -14,8 +16,8 @@ func WithoutHeld(gk schema.GroupKind, want, live tree.Map) tree.Map {
 	if gk != Service {
 		return want
 	}
-	for _, field := range []string{"clusterIP", "clusterIPs", "healthCheckNodePort"} {
-		path := tree.Path{"spec", field}
+	for _, name := range []string{"clusterIP", "clusterIPs", "healthCheckNodePort"} {
+		path := tree.Path{"spec", name}
 		if tree.Get(live, "spec", "clusterIP") != "None" && tree.Equal(tree.Get(want, path...), tree.Get(live, path...)) {
 			want = tree.With(want, path, nil)
 		}
@@ -31,4 +33,15 @@ func WithoutHeld(gk schema.GroupKind, want, live tree.Map) tree.Map {
 		return want
 	}
 	return tree.With(want, tree.Path{"spec", "ports"}, ports)
+}
+
+// Ignored returns the refusal that the server should give to an apply, and does not. It
+// keeps a Service headless when the applier, who owns the given fields, stops asking for that.
+func Ignored(gk schema.GroupKind, want, owned tree.Map) error {
+	if gk != Service || tree.Get(owned, "spec", "clusterIP") != "None" || tree.At[string](want, "spec", "clusterIP") != "" || tree.Get(want, "spec", "type") == "ExternalName" {
+		return nil
+	}
+	return apierrors.NewInvalid(gk, tree.At[string](want, "metadata", "name"), field.ErrorList{
+		field.Forbidden(field.NewPath("spec", "clusterIP"), "may not change once set"),
+	})
 }
