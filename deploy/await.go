@@ -52,6 +52,9 @@ func (ro *roller) item(ctx context.Context, s *step, needed bool, fresh cluster.
 	why := ro.notAwaited(s)
 	item.Awaited = why == "" && (needed || !ro.NoWait || ro.p.direction == undo)
 	item.Tolerated = s.brokenBefore || ro.p.direction == undo
+	if info := kinds.Of(s.id.GroupKind()); info.PodSpec != nil && !info.RunsOnce && s.writes() && s.live != nil {
+		item.Overwritten = s.overwritten
+	}
 	if s.is(kinds.StatefulSet) && ro.mayBeStuck(s) {
 		item.Unready = ro.unsticker(ctx, s)
 	}

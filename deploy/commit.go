@@ -177,9 +177,7 @@ func (r *run) closeSucceeded(ctx context.Context, p *plan) error {
 	if r.NoWait || slices.ContainsFunc(p.steps, r.paused) {
 		status = record.Applied
 	}
-	for _, s := range p.steps {
-		s.member.Unlocks = ""
-	}
+	p.releaseSecrets()
 	if r.revision > 0 {
 		return r.close(ctx, p, status, strings.Trim(p.note+": "+p.summary(), ": "))
 	}

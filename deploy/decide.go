@@ -10,6 +10,7 @@ import (
 	"github.com/settle/settle/deploy/internal/record"
 	"github.com/settle/settle/health"
 	"github.com/settle/settle/internal/kinds"
+	"github.com/settle/settle/internal/managed"
 	"github.com/settle/settle/internal/tree"
 )
 
@@ -87,7 +88,7 @@ func (p *plan) actionForJob(s *step, settled bool) action {
 		s.row.Verdict = ranEarlier
 		return ignore
 	case p.direction != forward && (!settled || state != health.Ready):
-		s.row.Note = "a rollback runs no Job, and undoes none"
+		s.row.Note = leftAlone(s.live)
 		return ignore
 	case s.live == nil:
 		return apply
@@ -112,20 +113,35 @@ func jobState(live tree.Map) health.State {
 
 // leave names the fields that the step must not put back.
 func (p *plan) leave(s *step) {
-	if scaler, scaled := p.scaled[s.id]; scaled && (scaler.toZero || tree.Get(s.live, replicas...) != int64(0)) {
+	// Replicas that the failed run took from an autoscaler go back to it as they were.
+	taken := s.captured != nil && managed.Has(managed.AppliedBy(s.live, FieldManager), replicas)
+	if scaler, scaled := p.scaled[s.id]; scaled && !taken && (scaler.toZero || tree.Get(s.live, replicas...) != int64(0)) {
 		s.intent.Leave = append(s.intent.Leave, replicas)
 	}
 	if s.is(kinds.ClusterRole) && s.intent.Want["aggregationRule"] != nil {
 		s.intent.Leave = append(s.intent.Leave, tree.Path{"rules"}) // a controller fills them
 	}
-	if s.is(kinds.Claim) && p.returning {
-		has, hasErr := tree.Quantity(tree.Get(s.live, claims.Request...))
-		wants, wantsErr := tree.Quantity(tree.Get(s.intent.Want, claims.Request...))
-		if hasErr == nil && wantsErr == nil && has.Cmp(wants) > 0 {
-			s.intent.Leave = append(s.intent.Leave, claims.Request)
-			s.row.Note = fmt.Sprintf("it stays at %s, since a claim cannot shrink", has.String())
+	if size := s.outgrown(); size != "" {
+		sizeless := s.intent
+		sizeless.Leave = []tree.Path{claims.Request}
+		// A manifest that was applied before does not ask to shrink what has grown since.
+		if applied := s.member.Mark.Want; p.returning || applied == s.intent.Sum() || applied == sizeless.Sum() {
+			s.intent, s.row.Note = sizeless, fmt.Sprintf("it stays at %s, since a claim cannot shrink", size)
 		}
 	}
+}
+
+// outgrown returns the size of a claim that is larger than the step asks, and otherwise "".
+func (s *step) outgrown() string {
+	if !s.is(kinds.Claim) {
+		return ""
+	}
+	has, hasErr := tree.Quantity(tree.Get(s.live, claims.Request...))
+	wants, wantsErr := tree.Quantity(tree.Get(s.intent.Want, claims.Request...))
+	if hasErr != nil || wantsErr != nil || has.Cmp(wants) <= 0 {
+		return ""
+	}
+	return has.String()
 }
 
 // claim refuses a step that would take an object from another owner, unless told to adopt.

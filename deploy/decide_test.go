@@ -67,7 +67,7 @@ func TestNothingIsRemovedThatIsNotTheSetsOwn(t *testing.T) {
 		keep := rapid.SampledFrom([]string{"true", "false", ""}).Draw(t, "keep")
 		l := &leftover{Member: record.Member{ID: rapid.SampledFrom(someKinds).Draw(t, "kind"), Keep: rapid.Bool().Draw(t, "kept")}}
 		l.live = tree.With(stored("a", manager, set), tree.Path{"metadata", "annotations", KeepAnnotation}, keep)
-		fate, why := r.fateOf(&plan{}, l)
+		fate, why := r.fateOf(l)
 		if own := manager == FieldManager && set == r.setID() && keep != "true" && !l.Keep; own != (fate == remove) || own != (why == "") {
 			t.Fatalf("the fate is %v: %q", fate, why)
 		}

@@ -2,7 +2,6 @@ package deploy
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"sigs.k8s.io/yaml"
@@ -35,6 +34,8 @@ func (r *run) foresee(s *step, result tree.Map) {
 	switch {
 	case s.outcome == settle.Created:
 		r.describe(s, nil, s.intent.Want, nil)
+	case s.takeOver != nil && s.outcome != settle.Recreated && managed.AppliedBy(s.live, FieldManager) != nil:
+		r.describe(s, s.live, result, s.takeOver)
 	case s.takeOver != nil && s.outcome != settle.Recreated:
 		r.describe(s, s.live, result, nil)
 	default:
@@ -83,7 +84,8 @@ func (r *run) describe(s *step, before, after tree.Map, driftBy []string) {
 	}
 	r.report.update(s.row, func(o *Object) {
 		o.Changes, o.DriftBy = changes, driftBy
-		switch unchangedManifest := s.member.Mark.Want == s.intent.Sum(); {
+		// The record does not tell what a run wrote before it was killed.
+		switch unchangedManifest := s.member.Mark.Want == s.intent.Sum() && len(r.record.Unfinished()) == 0; {
 		case o.Note != "":
 		case s.unwanted:
 			o.Note = "it returns to how the set found it"
@@ -114,20 +116,4 @@ func (r *run) show(value any, secret bool) string {
 		data = fmt.Append(nil, value)
 	}
 	return r.report.safe(strings.TrimSuffix(string(data), "\n"))
-}
-
-// drifters names the managers whose edits of a member the step undoes: they lose fields to it.
-func drifters(s *step, result tree.Map) (names []string) {
-	if s.outcome != settle.Updated || managed.AppliedBy(s.live, FieldManager) == nil {
-		return nil
-	}
-	ours := managed.AppliedBy(result, FieldManager)
-	for _, e := range managed.Entries(s.live) {
-		overwritten := func(obj tree.Map) tree.Map { return managed.Extract(managed.Extract(obj, e.Fields), ours) }
-		if e.Manager != FieldManager && !tree.Equal(overwritten(s.live), overwritten(result)) {
-			names = append(names, scrub.Line(e.Manager))
-		}
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
 }

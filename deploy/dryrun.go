@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -36,6 +37,9 @@ func (r *run) dryRun(ctx context.Context, p *plan, s *step) error {
 		s.action = replace
 		return r.dryRunCreate(ctx, s)
 	}
+	if apierrors.IsInvalid(err) && !immutable {
+		result, err = r.dryRunPastClash(ctx, p, s, err)
+	}
 	if err != nil {
 		return err
 	}
@@ -52,7 +56,7 @@ func (r *run) dryRun(ctx context.Context, p *plan, s *step) error {
 // dryRunApply returns the object as applying want would leave it, and sets the step's outcome.
 func (r *run) dryRunApply(ctx context.Context, p *plan, s *step, want tree.Map, mayRecreate bool) (tree.Map, error) {
 	opts := append(s.options(true), settle.DryRun())
-	if mayRecreate && p.recreates {
+	if mayRecreate && (p.recreates || p.returning && s.sealed()) {
 		opts = append(opts, r.recreateOptions()...)
 	}
 	result, err := r.client(p, s.resource).Apply(ctx, wrap(want), opts...)
@@ -63,6 +67,15 @@ func (r *run) dryRunApply(ctx context.Context, p *plan, s *step, want tree.Map, 
 		s.action, err = recreate, r.mayRecreate(ctx, p, s)
 	}
 	return result.Object.Object, err
+}
+
+// sealed reports whether the set has made a ConfigMap or Secret immutable that
+// holds nobody else's data. Only a new object leads back from that.
+func (s *step) sealed() bool {
+	shared := slices.ContainsFunc(managed.Entries(s.live), func(e managed.Entry) bool {
+		return e.Manager != FieldManager && (managed.Has(e.Fields, tree.Path{"data"}) || managed.Has(e.Fields, tree.Path{"binaryData"}))
+	})
+	return s.id.Group == "" && s.live["immutable"] == true && s.intent.Want["immutable"] != true && !shared
 }
 
 func (r *run) recreateOptions() []settle.ApplyOption {
@@ -88,6 +101,15 @@ func (r *run) mayRecreate(ctx context.Context, p *plan, s *step) error {
 
 // dryRunCreate checks a step whose object will be gone by the time it is written.
 func (r *run) dryRunCreate(ctx context.Context, s *step) error {
+	err := r.probe(ctx, s)
+	if err == nil {
+		r.guess(s)
+	}
+	return err
+}
+
+// probe returns nil if the server would accept a step's object as a new one.
+func (r *run) probe(ctx context.Context, s *step) error {
 	api := r.cluster.Dynamic.Resource(s.resource.GroupVersionResource).Namespace(s.id.Namespace)
 	_, err := api.Create(ctx, wrap(kinds.WithoutHeld(s.id.GroupKind(), s.intent.Want, s.live)), metav1.CreateOptions{
 		DryRun: []string{metav1.DryRunAll}, FieldManager: FieldManager, FieldValidation: metav1.FieldValidationStrict,
@@ -95,7 +117,6 @@ func (r *run) dryRunCreate(ctx context.Context, s *step) error {
 	if err != nil && !apierrors.IsAlreadyExists(err) && (s.live == nil || !cluster.OverQuota(err)) {
 		return err
 	}
-	r.guess(s)
 	return nil
 }
 

@@ -55,6 +55,8 @@ func TestARollbackLeavesGrownClaims(t *testing.T) {
 	s.says(s.row(result.Rollback.Objects, old[0], settle.Updated).Note, "cannot shrink")
 	s.says(s.row(result.Rollback.Objects, old[1], deploy.Kept).Note, "stays at 2Gi")
 	s.rests(old...)
+	s.apply(old[0], old[1], old[2].image("app:2"))
+	s.refuses([]doc{old[0], old[1].label("changed", "yes"), old[2]}, "cannot shrink", "2Gi")
 }
 
 func TestAnOperatorCanGrowClaims(t *testing.T) {

@@ -47,7 +47,7 @@ func TestARunningJobIsNotReplacedUnasked(t *testing.T) {
 func TestAJobThatCouldNotStartDoesNotBlockItsFix(t *testing.T) {
 	s := newSite(t)
 	s.apply(configMap("a", "1"))
-	s.applyFails(configMap("a", "1"), job("migrate").broken())
+	s.with(noRollback).applyFails(configMap("a", "1"), job("migrate").broken())
 	s.row(s.apply(configMap("a", "1"), job("migrate")).Objects, job("migrate"), settle.Recreated)
 }
 
@@ -67,4 +67,17 @@ func TestAReplacementFitsTheQuotaOfWhatItReplaces(t *testing.T) {
 	s.apply(quota, job("migrate"), database("1Gi"))
 	s.apply(quota, job("migrate").image("job:2"), database("2Gi"))
 	s.holds(job("migrate").image("job:2"), database("2Gi"))
+}
+
+func TestARollbackRemovesJobsThatHaveNotStarted(t *testing.T) {
+	s := newSite(t)
+	web, migrate, added, running := deployment("web"), job("migrate"), job("added").fate("registry-503=1h"), job("running").fate("run-forever")
+	s.apply(web, migrate)
+	result := s.applyFails(web.broken(), migrate.fate("registry-503=1h"), added, running)
+	s.lacks(migrate, added)
+	s.row(result.Rollback.Objects, migrate, settle.Deleted)
+	s.row(result.Rollback.Objects, added, settle.Deleted)
+	s.says(s.row(result.Rollback.Objects, running, deploy.Kept).Note, "may still be at work")
+	s.apply(web, migrate)
+	s.lacks(migrate)
 }

@@ -42,6 +42,8 @@ func (r *run) keepSecrets(p *plan, leftovers []*leftover) {
 		for _, id := range uses {
 			if secret := byID[id]; secret != nil && id.GroupKind() == kinds.Secret && secret.fate == remove {
 				secret.Unlocks, secret.fate = workload.String(), keepData
+			} else if secret := p.byID[id]; secret != nil && secret.is(kinds.Secret) && byID[workload] != nil {
+				secret.member.Unlocks = workload.String() // by the time it leaves, nothing else will tell
 			}
 		}
 	}
@@ -57,6 +59,15 @@ func (r *run) keepSecrets(p *plan, leftovers []*leftover) {
 	for _, l := range leftovers {
 		if l.Unlocks != "" && (l.fate == keepData || l.fate == remove && !r.PruneData) {
 			l.fate, l.why = keepData, "the kept data of "+l.Unlocks+" may need it"
+		}
+	}
+}
+
+// releaseSecrets forgets that Secrets unlock the data of a workload that is back in the set.
+func (p *plan) releaseSecrets() {
+	for _, s := range p.steps {
+		if s.member.Unlocks != "" && slices.ContainsFunc(p.steps, func(user *step) bool { return user.id.String() == s.member.Unlocks }) {
+			s.member.Unlocks = ""
 		}
 	}
 }

@@ -74,7 +74,11 @@ func (r *run) classify(ctx context.Context, p *plan, leftovers []*leftover) erro
 		if l.GroupKind() == kinds.Secret {
 			r.report.hide(l.live)
 		}
-		if l.fate, l.why = r.fateOf(p, l); l.fate == remove && !r.PruneData {
+		l.fate, l.why = r.fateOf(l)
+		if l.fate == remove && l.GroupKind() == kinds.Job && p.direction != forward && r.begun(ctx, l.live) {
+			l.fate, l.why = keep, leftAlone(l.live)
+		}
+		if l.fate == remove && !r.PruneData {
 			lost, err := p.data.Lost(ctx, l.GroupKind(), l.live)
 			if err != nil {
 				return err
@@ -97,7 +101,7 @@ func (r *run) classify(ctx context.Context, p *plan, leftovers []*leftover) erro
 	return nil
 }
 
-func (r *run) fateOf(p *plan, l *leftover) (fate, string) {
+func (r *run) fateOf(l *leftover) (fate, string) {
 	switch mark := custody.KeepMark(l.live); {
 	case l.unreadable != nil:
 		return keep, "it is left to a later run: " + r.report.safe(l.unreadable.Error())
@@ -111,8 +115,6 @@ func (r *run) fateOf(p *plan, l *leftover) (fate, string) {
 		return keep, mark + " says never to delete it"
 	case l.Keep:
 		return keep, "its manifest said never to delete it"
-	case l.GroupKind() == kinds.Job && p.direction != forward:
-		return keep, "a rollback runs no Job, and undoes none"
 	}
 	return remove, ""
 }

@@ -74,6 +74,10 @@ func secret(name string) doc {
 	return object("v1", "Secret", name).set("data.password", "aHVudGVyMi1vbGQ=")
 }
 
+func service(name string) doc {
+	return object("v1", "Service", name).set("spec.ports", []any{tree.Map{"name": "http", "port": 80}})
+}
+
 func deployment(name string) doc {
 	return object("apps/v1", "Deployment", name).selecting(name).image("app:1")
 }

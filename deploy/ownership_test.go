@@ -11,29 +11,6 @@ import (
 	"github.com/settle/settle/internal/tree"
 )
 
-func TestDriftIsCorrectedAndAttributed(t *testing.T) {
-	s := newSite(t)
-	web, edited, trimmed, deleted, noted := deployment("web").set("spec.replicas", 1), configMap("edited", "1"), configMap("trimmed", "1"), configMap("deleted", "1"), configMap("noted", "1")
-	docs := []doc{web, edited, trimmed, deleted, noted}
-	s.apply(docs...)
-	s.edit("kubectl-scale", web, `{"spec": {"replicas": 2}}`, "scale")
-	s.edit("kubectl-edit", edited, `{"data": {"key": "2"}}`)
-	s.edit("kubectl-edit", trimmed, `{"data": null}`)
-	s.edit("kubectl-edit", noted, `{"data": {"theirs": "x"}}`)
-	s.remove(deleted)
-
-	result := s.apply(docs...)
-	s.holds(append(docs, noted.set("data.theirs", "x"))...)
-	for want, d := range map[string]doc{"kubectl-scale": web, "kubectl-edit": edited} {
-		if got := s.row(result.Objects, d, settle.Updated).DriftBy; !slices.Equal(got, []string{want}) {
-			t.Errorf("%s drifted by %v, want %s", d.name(), got, want)
-		}
-	}
-	s.says(s.row(result.Objects, trimmed, settle.Updated).Note, "removed")
-	s.says(s.row(result.Objects, deleted, settle.Created).Note, "deleted")
-	s.row(result.Objects, noted, settle.Unchanged)
-}
-
 func TestObjectsOfKubectlAreTakenOver(t *testing.T) {
 	s := newSite(t)
 	web, settings := deployment("web"), configMap("settings", "1")

@@ -195,3 +195,14 @@ func TestANamespaceWithAnotherSetInItIsKept(t *testing.T) {
 	s.with(func(o *deploy.Options) { o.Namespace = shared.name() }).named("tenant").apply(configMap("a", "1"))
 	s.says(s.row(s.delete().Objects, shared, deploy.Kept).Note, "tenant")
 }
+
+func TestASecretIsKeptThoughItsWorkloadLeftEarlier(t *testing.T) {
+	s := newSite(t)
+	password, stay := secret("db"), configMap("stay", "1")
+	s.apply(stay, password, database("1Gi").mounting(password))
+	s.apply(stay, password)
+	s.apply(configMap("stay", "2"), password)
+	s.says(s.row(s.delete().Objects, password, deploy.Kept).Note, "StatefulSet")
+	s.with(pruneData).delete()
+	s.lacks(password)
+}

@@ -160,6 +160,11 @@ func (r *run) undo(ctx context.Context, failed *plan, f *failure, old oldVersion
 		return failed, err
 	}
 	p.excused = f.excused(old)
+	for _, s := range p.steps {
+		if was := failed.byID[s.id]; was != nil && !was.done && s.action == replace && terminating(was.live) {
+			s.action, s.row.Outcome, s.row.Note = ignore, Kept, "it was being deleted before this run"
+		}
+	}
 	// A new webhook could refuse the old version. The rest goes once nothing refers to it,
 	// and before the wait, since a new quota or policy could keep the old version from getting ready.
 	n := 0

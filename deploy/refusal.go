@@ -85,6 +85,9 @@ func (r *run) faults(ctx context.Context, s *step, err error) (faults []fieldErr
 		return []fieldError{fault}, false
 	}
 	if immutable, ok := errors.AsType[*settle.ImmutableError](err); ok {
+		if size := s.outgrown(); size != "" && len(immutable.Fields) == 1 {
+			return []fieldError{{claims.Request.String(), "a claim cannot shrink: ask for the " + size + " that it has, or more"}}, false
+		}
 		advice := "pass --recreate to delete the object and create it again"
 		if immutable.HoldsData {
 			advice = "only --recreate with --prune-data would do that"
@@ -127,6 +130,9 @@ func (r *run) schemaFault(ctx context.Context, s *step, field, fault string) str
 	if !strings.HasPrefix(fault, "field not declared") {
 		fault, _, _ = strings.Cut(fault, ", got ")
 		return field + ": " + fault
+	}
+	if s.definition != nil && s.definition.row.Outcome == Kept {
+		return fmt.Sprintf("unknown field %q: a rollback leaves its CRD as it is, so apply the old manifests to go back", field)
 	}
 	path, node := tree.Dotted(listItem.ReplaceAllString(field, "")), r.schemaOf(ctx, s)
 	for _, key := range path[:len(path)-1] {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/settle/settle/deploy/internal/cluster"
 	"github.com/settle/settle/deploy/internal/follow"
+	"github.com/settle/settle/health"
 	"github.com/settle/settle/internal/retry"
 )
 
@@ -44,6 +45,9 @@ func (r *run) roll(ctx context.Context, p *plan, afterWrites func()) *failure {
 	ro := &roller{run: r, p: p, requests: requests, halt: halt}
 	if slices.ContainsFunc(p.steps, (*step).writes) {
 		r.report.begin(Applying, len(p.steps))
+	}
+	if p.direction != forward && r.lock != nil {
+		r.withdrawJobs(waitCtx, p)
 	}
 	ro.follow(waitCtx)
 	ro.applyAll(waitCtx)
@@ -98,6 +102,9 @@ func (ro *roller) take(ctx context.Context, s *step) bool {
 	}
 	if !s.writes() || s.done {
 		return true
+	}
+	if terminating(s.live) && !s.runsOnce() {
+		ro.report.obstacle("waiting until %s is gone: it is %s", s.id, health.Of(s.liveObject(), health.Facts{}).Message)
 	}
 	err := ro.cluster.Repeat(ctx, func(context.Context) error {
 		if !s.touched { // an endless retry must not excuse a crash for ever

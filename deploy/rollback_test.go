@@ -2,8 +2,10 @@ package deploy_test
 
 import (
 	"context"
+	"encoding/json"
 	"errors"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -260,4 +262,41 @@ func TestAFirstInstallThatFoundItsSecretStaysToo(t *testing.T) {
 	s := newSite(t)
 	s.create("somebody", secret("db"))
 	s.staysBecause(s.applyFails(secret("db"), deployment("web").broken()), "first install")
+}
+
+func TestRollbackReturnsReplicasToTheirAutoscaler(t *testing.T) {
+	s := newSite(t)
+	web := deployment("web")
+	s.apply(web, scaler(web))
+	s.edit("autoscaler", web, `{"spec": {"replicas": 4}}`, "scale")
+	s.applyFails(web.set("spec.replicas", 2).broken())
+	s.holds(web.set("spec.replicas", 4))
+	s.rests(web, scaler(web))
+}
+
+func TestRollbackUndoesWhatOnlyANewObjectCan(t *testing.T) {
+	s := newSite(t)
+	web, front, settings := deployment("web"), service("front"), configMap("settings", "1")
+	s.apply(web, front, settings)
+	s.applyFails(web.broken(), front, configMap("settings", "2").set("immutable", true))
+	s.holds(settings)
+	s.with(recreate).applyFails(web.broken(), front.set("spec.clusterIP", "None"), settings)
+	if s.rests(web, front, settings); s.live(front).get("spec.clusterIP") == "None" {
+		t.Error("the Service is still headless")
+	}
+}
+
+func TestARollbackSaysWhenAChangedCRDIsInItsWay(t *testing.T) {
+	s := newSite(t)
+	crd, web := s.definition(false), deployment("web")
+	text, err := json.Marshal(crd)
+	s.check(err)
+	renamed := parse("%s", strings.ReplaceAll(string(text), "colour", "color"))
+	old := []doc{crd, s.widget("w").set("spec.colour", "red"), web}
+	s.apply(old...)
+	if _, err = s.try(renamed, s.widget("w").set("spec.color", "red"), web.broken()); !errors.Is(err, deploy.ErrRollbackFailed) {
+		t.Fatalf("got %v, want ErrRollbackFailed", err)
+	}
+	s.says(err.Error(), "spec.colour", "leaves its CRD", "apply the old manifests")
+	s.apply(old...)
 }

@@ -3,6 +3,7 @@ package deploy
 import (
 	"context"
 	"errors"
+	"fmt"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
@@ -57,12 +58,13 @@ func clearAway(ctx context.Context, client *settle.Client[*unstructured.Unstruct
 		_, err := client.Delete(ctx, live, settle.UntilGone())
 		return err
 	}
-	going := func(runtime.Object, health.Facts) health.Verdict {
-		return health.Verdict{State: health.Terminating, Message: "the old object is still being deleted"}
-	}
-	_, err := client.Wait(ctx, live, settle.JudgedBy(going), settle.Until(func(*unstructured.Unstructured) (bool, error) { return false, nil }))
+	going := func(runtime.Object, health.Facts) health.Verdict { return health.Verdict{State: health.Terminating} }
+	last, err := client.Wait(ctx, live, settle.JudgedBy(going), settle.Until(func(*unstructured.Unstructured) (bool, error) { return false, nil }))
 	if errors.Is(err, settle.ErrDeleted) || errors.Is(err, settle.ErrReplaced) || apierrors.IsNotFound(err) {
 		return nil
+	}
+	if errors.Is(err, context.DeadlineExceeded) && last != nil {
+		return fmt.Errorf("it cannot be created again while the old one is %s", health.Of(last, health.Facts{}).Message)
 	}
 	return err
 }

@@ -7,6 +7,8 @@ import (
 	"net/url"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+
+	"github.com/settle/settle"
 )
 
 // Explain words the error of a request that did not get through, and returns any other as it is.
@@ -14,8 +16,9 @@ func (c *Cluster) Explain(ctx context.Context, err error) error {
 	failed, unreached := errors.AsType[*url.Error](err)
 	_, busy := c.pulse.busy()
 	refusal, isBarred := errors.AsType[barred](err)
+	_, awaited := errors.AsType[*settle.NotReadyError](err)
 	switch {
-	case err == nil || errors.Is(ctx.Err(), context.Canceled):
+	case err == nil || awaited || errors.Is(ctx.Err(), context.Canceled):
 		return err
 	case isBarred && errors.Is(refusal, ctx.Err()):
 		return fmt.Errorf("the write was held back, since the set's lock could not be renewed: %w", refusal.error)

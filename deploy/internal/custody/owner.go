@@ -25,6 +25,11 @@ type Owner struct {
 // such as create and edit, keep their fields, as they do under kubectl itself.
 var kubectl = []string{"kubectl-client-side-apply", "kubectl", "kubectl-last-applied"}
 
+// ByHand reports whether a manager is one of kubectl's commands that edit an object.
+func ByHand(manager string) bool {
+	return strings.HasPrefix(manager, "kubectl") && manager != "kubectl-create"
+}
+
 var argoManagers = []string{"argocd-controller", "argocd-application-controller"}
 
 // Label returns one of obj's labels.

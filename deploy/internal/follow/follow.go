@@ -37,13 +37,15 @@ type Item struct {
 	Changed func(health.Verdict)
 	// Unready, if set, is told of each version that is not ready. It must not call the Follower.
 	Unready func(*unstructured.Unstructured)
+	// Overwritten, if set, says why a later version cannot stand for the one that was added, or returns "".
+	Overwritten func(added, now *unstructured.Unstructured) string
 
 	added, alone, gone bool
 	// missed says that a list lacked it before it was added.
 	missed bool
-	// object is the latest version, which a watch may bring before the item is added.
-	object  *unstructured.Unstructured
-	verdict health.Verdict
+	// first is the version that was added, and object the latest, which a watch may bring before that.
+	first, object *unstructured.Unstructured
+	verdict       health.Verdict
 	// pending says that the wait cannot end yet because of this item.
 	pending bool
 	// decided is closed when the item is first ready, or given up.
@@ -116,7 +118,7 @@ func (f *Follower) Add(item *Item, obj *unstructured.Unstructured) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	early, earlyGone := item.object, item.gone
-	item.added, item.object, item.gone = true, obj, false
+	item.added, item.first, item.object, item.gone = true, obj, obj, false
 	if obj != nil {
 		f.byUID[obj.GetUID()] = item
 	}

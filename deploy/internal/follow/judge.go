@@ -58,11 +58,20 @@ func (f *Follower) judge(item *Item) {
 	case !item.Awaited && !f.Once: // the Doctor would count it as coming up
 		f.settle(item, f.Diagnose.Judge(item.object, item.Facts))
 	default:
-		verdict := f.Goal.judge(item.object, f.doctor.Verdict)
+		verdict := f.verdictOn(item)
 		if f.settle(item, verdict); !verdicts.Passes(verdict) && item.Unready != nil {
 			item.Unready(item.object)
 		}
 	}
+}
+
+func (f *Follower) verdictOn(item *Item) health.Verdict {
+	if item.Overwritten != nil {
+		if why := item.Overwritten(item.first, item.object); why != "" {
+			return health.Verdict{State: health.Failed, Reason: "Overwritten", Message: why}
+		}
+	}
+	return f.Goal.judge(item.object, f.doctor.Verdict)
 }
 
 // settle records a verdict, and what follows from it.

@@ -1,0 +1,94 @@
+package deploy
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
+
+	"github.com/settle/settle"
+	"github.com/settle/settle/deploy/internal/custody"
+	"github.com/settle/settle/internal/kinds"
+	"github.com/settle/settle/internal/managed"
+	"github.com/settle/settle/internal/scrub"
+	"github.com/settle/settle/internal/tree"
+)
+
+// drifters names the managers whose edits of a member the step undoes.
+func drifters(s *step, result tree.Map) []string {
+	if s.outcome != settle.Updated || managed.AppliedBy(s.live, FieldManager) == nil {
+		return nil
+	}
+	return rivals(s.live, result)
+}
+
+// rivals names the managers that give our fields other values in edited than they have in applied.
+func rivals(edited, applied tree.Map) (names []string) {
+	ours := managed.AppliedBy(applied, FieldManager)
+	for _, e := range managed.Entries(edited) {
+		contested := func(obj tree.Map) tree.Map { return managed.Extract(managed.Extract(obj, e.Fields), ours) }
+		if e.Manager != FieldManager && !tree.Equal(contested(edited), contested(applied)) {
+			names = append(names, scrub.Line(e.Manager))
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// overwritten says why the pods of a workload are no longer the ones that the step wrote, or returns "".
+// Only what the step changed in the pod template counts, and not resources, which autoscalers tune.
+func (s *step) overwritten(written, now *unstructured.Unstructured) string {
+	if now.GetGeneration() == written.GetGeneration() {
+		return ""
+	}
+	ours := tree.Overlay(managed.AppliedBy(s.live, FieldManager), managed.AppliedBy(written.Object, FieldManager))
+	between := func(a, b tree.Map) []tree.Difference {
+		return tree.Diff(managed.Extract(a, ours), managed.Extract(b, ours))
+	}
+	template, changed := kinds.Of(s.id.GroupKind()).PodSpec[:2].String(), between(s.live, written.Object)
+	for _, later := range between(written.Object, now.Object) {
+		again := slices.ContainsFunc(changed, func(d tree.Difference) bool { return d.Path == later.Path })
+		if again && strings.HasPrefix(later.Path, template) && !strings.Contains(later.Path, "].resources") {
+			return fmt.Sprintf("%s overwrote %s during the wait", cmp.Or(strings.Join(rivals(now.Object, written.Object), ", "), "somebody"), later.Path)
+		}
+	}
+	return ""
+}
+
+// clashing names the managers that have added to the lists in which the server
+// finds fault with an apply. An apply keeps their items and fields beside its own.
+func clashing(live tree.Map, refusal error) (names []string) {
+	status, ok := errors.AsType[*apierrors.StatusError](refusal)
+	if !ok || status.Status().Details == nil {
+		return nil
+	}
+	for _, cause := range status.Status().Details.Causes {
+		list, _, inList := strings.Cut(cause.Field, "[")
+		for _, e := range managed.Entries(live) {
+			if inList && e.Manager != FieldManager && e.Subresource == "" && managed.Has(e.Fields, tree.Dotted(list)) {
+				names = append(names, e.Manager)
+			}
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}
+
+// dryRunPastClash follows the refusal of an apply whose manifest may be valid by
+// itself. Edits by hand that clash with it are drift, and the step takes them over to undo them.
+func (r *run) dryRunPastClash(ctx context.Context, p *plan, s *step, refusal error) (tree.Map, error) {
+	others := clashing(s.live, refusal)
+	if others == nil || r.probe(ctx, s) != nil {
+		return nil, refusal
+	}
+	if slices.ContainsFunc(others, func(name string) bool { return !custody.ByHand(name) }) {
+		return nil, fmt.Errorf("it is valid by itself, but not beside what %s set in the cluster: %s", strings.Join(others, ", "), refusal.Error())
+	}
+	s.takeOver = append(s.takeOver, others...)
+	return r.dryRunApply(ctx, p, s, s.intent.Want, true)
+}
