@@ -79,6 +79,14 @@ func TestEveryClientOfClientGo(t *testing.T) {
 		crds := apiextensions.NewForConfigOrDie(l.Config).ApiextensionsV1().CustomResourceDefinitions()
 		exercise(t, settle.ForCluster(crds), crdOf(l.Namespace+".settle.dev"))
 	})
+	t.Run("a client that does not tell its kind", func(t *testing.T) {
+		l, scheme := newLab(t), runtime.NewScheme()
+		check(apiextensionsv1.AddToScheme(scheme))
+		crds := struct {
+			settle.API[*apiextensionsv1.CustomResourceDefinition]
+		}{apiextensions.NewForConfigOrDie(l.Config).ApiextensionsV1().CustomResourceDefinitions()}
+		exercise(t, settle.ForCluster(crds, settle.Scheme(scheme)), crdOf(l.Namespace+".settle.dev"))
+	})
 	t.Run("dynamic", func(t *testing.T) {
 		l := newLab(t)
 		web := l.parse(workload("Deployment", ", replicas: 0"))

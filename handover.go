@@ -32,6 +32,10 @@ func (a *application[T]) handover() []any {
 	return h.Of(a.stored)
 }
 
+func (a *application[T]) takesNothingOver() bool {
+	return managed.Handover{To: a.manager, From: a.takeOver}.Of(a.stored) == nil
+}
+
 // writeWithHandover takes fields over and then applies, which removes the unwanted ones.
 func (a *application[T]) writeWithHandover(ctx context.Context) (Result[T], error) {
 	if a.dryRun {
@@ -65,7 +69,7 @@ func (a *application[T]) rehearseHandover(ctx context.Context) (Result[T], error
 	switch {
 	case apierrors.IsInvalid(err) && !isImmutable:
 		// The fault may lie with a field that the handover would have removed.
-		if a.probe(ctx) != nil {
+		if a.takesNothingOver() || a.probe(ctx) != nil {
 			return result, err
 		}
 		predicted = tree.Overlay(a.stored, a.intent.Want)

@@ -23,7 +23,7 @@ func (r *run) captures(s *step) bool {
 		return s.member.Mark.UID == "" // or else somebody has only removed the label
 	}
 	// Drift is not worth going back to.
-	return len(r.record.Unfinished()) == 0 && (s.member.Leftover || s.takesFields && s.member.Mark.Owned == s.intent.Mark(s.live).Owned)
+	return len(r.record.Unfinished()) == 0 && (s.member.Leftover || s.member.CreateOnly || s.takesFields && s.member.Mark.Owned == s.intent.Mark(s.live).Owned)
 }
 
 // capturedBy returns the objects that some revisions captured, each as the earliest found it.

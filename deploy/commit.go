@@ -117,7 +117,9 @@ func (r *run) doubtUnwatched(p *plan) {
 
 func (r *run) content(p *plan) (content record.Content) {
 	for _, s := range p.steps {
-		if !s.unwanted {
+		if data := s.live["data"]; data != nil && s.createOnly() && !s.writes() { // its manifest has values that it never had
+			content.Objects = append(content.Objects, tree.With(s.manifest, tree.Path{"data"}, data))
+		} else if !s.unwanted {
 			content.Objects = append(content.Objects, s.intent.Want)
 		}
 		if r.captures(s) {
@@ -146,6 +148,9 @@ func (r *run) takeStock(p *plan) {
 	for _, s := range p.steps {
 		m := s.member
 		m.ID, m.Version, m.Keep = s.id, s.gvk.Version, custody.KeepMark(s.intent.Want) != ""
+		if s.done || !s.writes() {
+			m.CreateOnly = s.asksCreateOnly()
+		}
 		// A Job that a rollback did not run is no part of what should be there.
 		m.Leftover = s.unwanted || s.action == ignore && s.live == nil && m.Done == "" && s.row.Outcome == Kept
 		if s.succeeded() {

@@ -25,7 +25,7 @@ func (p *plan) decide(s *step, setID string) {
 		s.captured = nil
 	}
 	if s.captured != nil {
-		s.manifest, s.intent.Want = s.intent.Want, restoration(s.captured, s.live)
+		s.intent.Want = restoration(s.captured, s.live)
 	}
 	p.leave(s)
 	if s.live != nil {
@@ -70,9 +70,11 @@ func (p *plan) actionFor(s *step, settled bool) action {
 	return apply
 }
 
-// createOnly holds for a Secret that Helm makes at install alone, too: a chart generates its values anew each time.
-func (s *step) createOnly() bool {
-	return s.captured == nil && (s.annotated(CreateOnlyAnnotation) || s.is(kinds.Secret) && order.InstallOnly(s.intent.Want))
+func (s *step) createOnly() bool { return s.captured == nil && s.asksCreateOnly() }
+
+// asksCreateOnly holds for a Secret that Helm makes at install alone, too: a chart generates its values anew each time.
+func (s *step) asksCreateOnly() bool {
+	return custody.Annotation(s.manifest, CreateOnlyAnnotation) == "true" || s.is(kinds.Secret) && order.InstallOnly(s.manifest)
 }
 
 // runsOnce reports whether the object is a Job, or a Pod that stands in for one.

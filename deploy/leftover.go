@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/settle/settle"
 	"github.com/settle/settle/deploy/internal/cluster"
 	"github.com/settle/settle/deploy/internal/custody"
 	"github.com/settle/settle/deploy/internal/record"
@@ -56,9 +57,15 @@ func (r *run) leftovers(p *plan) (all []*leftover) {
 }
 
 // shelve asks for the leftovers to be read. A kind that cannot be found does not hold up the others.
-func (r *run) shelve(ctx context.Context, shelves cluster.Shelves, leftovers []*leftover) {
+func (r *run) shelve(ctx context.Context, p *plan, shelves cluster.Shelves, leftovers []*leftover) {
 	for _, l := range leftovers {
 		resource, served, err := r.catalog.Find(ctx, l.GroupVersionKind())
+		// This run may have changed in which versions the kind is served.
+		if crd := p.byID[settle.ID{Group: kinds.CRD.Group, Kind: kinds.CRD.Kind, Name: resource.GroupResource().String()}]; crd != nil && crd.done {
+			if now := definedBy(crd.manifest); len(now) > 0 && !slices.Contains(now, resource) {
+				resource = now[0]
+			}
+		}
 		if l.shelf, l.unreadable = nil, err; served {
 			l.shelf = shelves.Add(resource, l.Namespace, l.Name)
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/settle/settle"
 	"github.com/settle/settle/manifest"
@@ -15,7 +16,7 @@ func (p *plan) mistake(obj manifest.Object, field, message string) {
 	if field != "" {
 		source = obj.Locate(field)
 	}
-	p.add(&manifest.Error{Source: source, Object: settle.IDOf(obj.Unstructured).String(), Message: message})
+	p.add(&manifest.Error{Source: source, Object: settle.IDOf(obj.Unstructured).String(), Message: strings.ReplaceAll(message, "\n", "; ")})
 }
 
 func (p *plan) add(mistakes ...*manifest.Error) {

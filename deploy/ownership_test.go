@@ -100,3 +100,31 @@ func TestAnAutoscalerDoesNotGovernAWorkloadAtZero(t *testing.T) {
 	s.apply(web.set("spec.replicas", 2), scaler(web))
 	s.holds(web.set("spec.replicas", 2))
 }
+
+func TestEveryWayBackRestoresGeneratedValues(t *testing.T) {
+	s := newSite(t)
+	stay, password := configMap("stay", "1"), secret("db").annotate(deploy.CreateOnlyAnnotation, "true")
+	generated := password.set("data.password", "bmV3LXZhbHVl")
+	s.apply(stay, password)
+	s.apply(configMap("stay", "2"), generated)
+	s.applyFails(stay, secret("db").set("data.password", "b3RoZXI="), deployment("web").broken())
+	s.holds(password)
+	s.rests(configMap("stay", "2"), generated)
+
+	s.apply(stay)
+	_, err := s.deployer().Rollback(t.Context(), s.set, 0)
+	s.check(err)
+	s.holds(configMap("stay", "2"), password)
+}
+
+func TestWhatKubectlCreatedIsTakenOverIfItSavedItsConfiguration(t *testing.T) {
+	s := newSite(t)
+	saved, bare := configMap("saved", "1"), configMap("bare", "1")
+	s.create("kubectl-create", saved.set("data.old", "x"))
+	s.edit("kubectl-create", saved, `{"metadata": {"annotations": {"kubectl.kubernetes.io/last-applied-configuration": "{}"}}}`)
+	s.create("kubectl-create", bare.set("data.old", "x"))
+	s.apply(saved, bare)
+	if s.holds(bare.set("data.old", "x")); s.live(saved).get("data.old") != nil {
+		t.Error("a field that the manifest lacks has stayed")
+	}
+}

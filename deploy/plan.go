@@ -126,7 +126,7 @@ func (r *run) read(ctx context.Context, p *plan) error {
 		}
 	}
 	p.leftovers = r.leftovers(p)
-	r.shelve(ctx, shelves, p.leftovers)
+	r.shelve(ctx, p, shelves, p.leftovers)
 
 	group, ctx := errgroup.WithContext(ctx)
 	group.Go(func() error { return r.cluster.Read(ctx, shelves, r.selector()) })

@@ -192,3 +192,12 @@ func TestTypedObjects(t *testing.T) {
 		s.row(result.Objects, object("v1", "Service", "web"), want)
 	}
 }
+
+func TestASwitchOfStrategyHidesNoOtherFaultFromTheCheck(t *testing.T) {
+	s := newSite(t)
+	probed := func(handler string) doc {
+		return deployment("web").set("spec.template.spec.containers", []any{tree.Map(parse(`{name: main, image: "app:1", livenessProbe: {%s: {port: 80}}}`, handler))})
+	}
+	s.create("somebody", probed("httpGet"))
+	s.refuses([]doc{configMap("settings", "1"), probed("tcpSocket").set("spec.strategy.type", "Recreate")}, "somebody", "handler type")
+}

@@ -119,7 +119,7 @@ func (r *run) review(ctx context.Context, p *plan, leftovers []*leftover) error 
 		}
 	}
 	shelves := cluster.Shelves{}
-	r.shelve(ctx, shelves, leftovers)
+	r.shelve(ctx, p, shelves, leftovers)
 	if err := r.cluster.Read(ctx, shelves, r.selector()); err != nil {
 		return err
 	}

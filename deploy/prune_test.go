@@ -206,3 +206,14 @@ func TestASecretIsKeptThoughItsWorkloadLeftEarlier(t *testing.T) {
 	s.with(pruneData).delete()
 	s.lacks(password)
 }
+
+func TestALeftoverIsPrunedThoughItsVersionGoesWithIt(t *testing.T) {
+	s := newSite(t)
+	crd, old := s.definition(false), s.widget("old")
+	s.apply(crd, old)
+	v1 := doc(tree.Maps(crd, "spec", "versions")[0])
+	moved := crd.set("spec.versions", []any{tree.Map(v1.set("served", false).set("storage", false)), tree.Map(v1.set("name", "v2"))})
+	inV2 := func(d doc) doc { return d.set("apiVersion", s.Namespace+".example.com/v2") }
+	s.row(s.apply(moved, inV2(s.widget("new"))).Objects, old, settle.Deleted)
+	s.lacks(inV2(old))
+}

@@ -188,7 +188,8 @@ func (r *run) addStep(p *plan, obj manifest.Object, h home) {
 	if s.is(kinds.Secret) && r.named() && s.id.Namespace == r.Namespace && s.id.Name == r.store.ObjectName() {
 		p.mistake(obj, "metadata.name", "that is the name of the set's own record")
 	}
-	s.intent, s.sum = fingerprint.Apply{Want: want, Manager: FieldManager, Complete: true}, fingerprint.Sum(want)
+	s.manifest, s.sum = want, fingerprint.Sum(want)
+	s.intent = fingerprint.Apply{Want: want, Manager: FieldManager, Complete: true}
 	if h.present.Kind != "" {
 		s.shelf = &cluster.Shelf{Resource: h.present}
 	}

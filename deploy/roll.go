@@ -62,6 +62,11 @@ func (r *run) roll(ctx context.Context, p *plan, afterWrites func()) *failure {
 	halt()
 	outcome := ro.follower.Stop(ctx.Err() == nil)
 	ro.chores.Wait()
+	for _, s := range p.steps {
+		if p.direction != forward && s.done && r.partlyRolled(s) {
+			r.report.warn("%s keeps pods of another revision, as its partition or OnDelete strategy asks", s.id)
+		}
+	}
 	return ro.conclude(ctx, outcome, r.allowed, timedOut)
 }
 

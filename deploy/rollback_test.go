@@ -105,6 +105,23 @@ func TestAStatefulSetIsFreedFromThePodOfTheBadRevision(t *testing.T) {
 	s.apply(db.image("db:2"))
 }
 
+func TestAStatefulSetIsFreedUnderOnDeleteToo(t *testing.T) {
+	s := newSite(t)
+	db := statefulSet("db").set("spec.updateStrategy.type", "OnDelete")
+	s.applyFails(db.broken())
+	s.apply(db)
+	s.applyFails(statefulSet("db").broken())
+	s.rests(db)
+}
+
+func TestARollbackWarnsOfPodsBehindAPartition(t *testing.T) {
+	s := newSite(t)
+	db := statefulSet("db")
+	s.apply(db.set("spec.updateStrategy.rollingUpdate.partition", 1))
+	result := s.applyFails(db.image("db:2"), deployment("web").wave("1").broken())
+	s.says(strings.Join(result.Warnings, "\n"), "StatefulSet", "keeps pods of another revision")
+}
+
 func TestRollbackRunsNoJob(t *testing.T) {
 	s := newSite(t)
 	migrate, web := job("migrate").wave("-1"), deployment("web")

@@ -40,11 +40,11 @@ type step struct {
 	// resource serves the wanted version, or will once its CRD is applied.
 	resource cluster.Resource
 	intent   fingerprint.Apply
-	// sum is the digest of the manifest.
-	sum string
-	// captured is set if the step returns the object to how a run found it. Its
-	// intent is then that, and manifest is what the version says.
-	captured, manifest tree.Map
+	// manifest is what the version says, and sum its digest.
+	manifest tree.Map
+	sum      string
+	// captured is set if the step returns the object to how a run found it. Its intent is then that.
+	captured tree.Map
 	// unwanted says that the version lacks the object, which is only being put back.
 	unwanted bool
 	// definition is the step of its CRD, if that is among the objects.
@@ -102,9 +102,7 @@ func (s *step) options(fresh bool) []settle.ApplyOption {
 // mark notes that the stored object is the result of applying the step.
 func (s *step) mark(stored tree.Map) {
 	applied := s.intent
-	if s.captured != nil {
-		applied.Want = s.manifest
-	}
+	applied.Want = s.manifest
 	s.member.Mark = applied.Mark(stored)
 	s.member.Mark.Whole = "" // that is for caches without managedFields
 }

@@ -23,7 +23,8 @@ import (
 func (ro *roller) mayBeStuck(s *step) bool {
 	before := ro.record.Numbered(ro.revision - 1)
 	midway := s.writes() && tree.Get(s.live, "status", "currentRevision") != tree.Get(s.live, "status", "updateRevision")
-	return ro.p.direction != forward || midway || before != nil && before.Status != record.Ready
+	onDelete := tree.Get(s.manifest, "spec", "updateStrategy", "type") == string(appsv1.OnDeleteStatefulSetStrategyType)
+	return ro.p.direction != forward || midway && !onDelete || before != nil && before.Status != record.Ready
 }
 
 // unsticker returns what deletes a StatefulSet's unready pods of a revision
@@ -31,20 +32,20 @@ func (ro *roller) mayBeStuck(s *step) bool {
 func (ro *roller) unsticker(ctx context.Context, s *step) func(*unstructured.Unstructured) {
 	var turn sync.Mutex
 	var seen string
+	left := tree.At[string](s.live, "status", "updateRevision")
 	return func(obj *unstructured.Unstructured) {
 		var set appsv1.StatefulSet
 		if obj.GetResourceVersion() == seen || runtime.DefaultUnstructuredConverter.FromUnstructured(obj.Object, &set) != nil {
 			return
 		}
 		seen = obj.GetResourceVersion()
-		if set.Status.ObservedGeneration < set.Generation || set.Spec.UpdateStrategy.Type == appsv1.OnDeleteStatefulSetStrategyType ||
-			set.Status.UpdatedReplicas >= set.Status.Replicas {
+		if set.Status.ObservedGeneration < set.Generation || set.Status.UpdatedReplicas >= set.Status.Replicas {
 			return
 		}
 		ro.chores.Go(func() {
 			turn.Lock()
 			defer turn.Unlock()
-			err := ro.cluster.Insist(ctx, func(ctx context.Context) error { return ro.unstick(ctx, &set) })
+			err := ro.cluster.Insist(ctx, func(ctx context.Context) error { return ro.unstick(ctx, &set, left) })
 			if err != nil && ctx.Err() == nil {
 				ro.report.warn("%s may stay stuck on a pod of the bad revision: %s", s.id, ro.report.safe(err.Error()))
 			}
@@ -52,14 +53,14 @@ func (ro *roller) unsticker(ctx context.Context, s *step) func(*unstructured.Uns
 	}
 }
 
-func (ro *roller) unstick(ctx context.Context, set *appsv1.StatefulSet) error {
+func (ro *roller) unstick(ctx context.Context, set *appsv1.StatefulSet, left string) error {
 	pods := ro.cluster.Typed.CoreV1().Pods
 	list, _, err := track.List(ctx, pods(set.Namespace), metav1.ListOptions{LabelSelector: metav1.FormatLabelSelector(set.Spec.Selector)})
 	if err != nil {
 		return err
 	}
 	for _, obj := range list {
-		if pod := obj.(*corev1.Pod); stuck(set, pod) {
+		if pod := obj.(*corev1.Pod); stuck(set, pod, left) {
 			if err := ro.mayWrite(); err != nil {
 				return err
 			}
@@ -72,7 +73,8 @@ func (ro *roller) unstick(ctx context.Context, set *appsv1.StatefulSet) error {
 	return nil
 }
 
-func stuck(set *appsv1.StatefulSet, pod *corev1.Pod) bool {
+// stuck reports whether a pod holds up its StatefulSet, which has just left the given revision.
+func stuck(set *appsv1.StatefulSet, pod *corev1.Pod, left string) bool {
 	revision := pod.Labels[appsv1.StatefulSetRevisionLabel]
 	if !metav1.IsControlledBy(pod, set) || pod.DeletionTimestamp != nil || revision == set.Status.UpdateRevision {
 		return false
@@ -81,6 +83,9 @@ func stuck(set *appsv1.StatefulSet, pod *corev1.Pod) bool {
 		if c.Type == corev1.PodReady && c.Status == corev1.ConditionTrue {
 			return false
 		}
+	}
+	if set.Spec.UpdateStrategy.Type == appsv1.OnDeleteStatefulSetStrategyType {
+		return revision == left // when pods of earlier revisions go is the user's choice
 	}
 	// Below the partition, a pod comes back at the current revision.
 	ordinal, _ := strconv.Atoi(strings.TrimPrefix(pod.Name, set.Name+"-"))

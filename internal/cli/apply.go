@@ -82,7 +82,7 @@ The exit status is 0 without changes, 1 with changes, and 2 after any error.`,
 type submission func(*deploy.Deployer, context.Context, string, []manifest.Object) (*deploy.Result, error)
 
 func (a *app) submit(ctx context.Context, verb view.Verb, args []string, call submission) error {
-	objects, err := a.files.read(ctx, a.stdin)
+	objects, err := a.files.read(ctx, a.stdin, *a.connection.kubectl.Namespace)
 	if err != nil {
 		return err
 	}
@@ -95,7 +95,7 @@ func (a *app) submit(ctx context.Context, verb view.Verb, args []string, call su
 	err = a.perform(ctx, view.Report{Verb: verb}, func(d *deploy.Deployer) (*deploy.Result, error) { return call(d, ctx, name, objects) })
 	if _, listed := errors.AsType[manifest.Errors](err); !listed && a.refused(err) && ctx.Err() == nil {
 		// No server has judged the objects, so spare the user a second round.
-		if mistakes := manifest.Check(objects); len(mistakes) > 0 {
+		if mistakes := checkOffline(objects, *a.connection.kubectl.Namespace); len(mistakes) > 0 {
 			return errors.Join(mistakes, err)
 		}
 	}

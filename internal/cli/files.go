@@ -11,6 +11,9 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"k8s.io/apimachinery/pkg/runtime/schema"
+	"sigs.k8s.io/kustomize/kyaml/openapi"
+	"sigs.k8s.io/kustomize/kyaml/yaml"
 
 	"github.com/settle/settle/manifest"
 )
@@ -32,18 +35,32 @@ func (f *files) addFlags(cmd *cobra.Command) {
 func (f *files) given() bool { return len(f.Paths) > 0 || f.Kustomize != "" }
 
 // read returns at least one object, or else every mistake that needs no cluster to see.
-func (f *files) read(ctx context.Context, stdin io.Reader) ([]manifest.Object, error) {
+func (f *files) read(ctx context.Context, stdin io.Reader, namespace string) ([]manifest.Object, error) {
 	if !f.given() {
 		return nil, usagef("name the manifests with -f or -k")
 	}
 	objects, err := f.load(ctx, stdin)
 	if mistakes, ok := errors.AsType[manifest.Errors](err); ok && !f.AsIs {
-		return nil, inOrder(append(mistakes, manifest.Check(objects)...))
+		return nil, inOrder(append(mistakes, checkOffline(objects, namespace)...))
 	}
 	if err == nil && len(objects) == 0 {
 		err = errors.New("the input has no objects" + f.hint())
 	}
 	return objects, err
+}
+
+// checkOffline finds the mistakes that need no cluster. namespace is that of -n, if there is one.
+func checkOffline(objects []manifest.Object, namespace string) manifest.Errors {
+	namespaced := map[schema.GroupKind]bool{}
+	placed := slices.DeleteFunc(slices.Clone(objects), func(o manifest.Object) bool {
+		scoped, known := openapi.IsNamespaceScoped(yaml.TypeMeta{APIVersion: o.GetAPIVersion(), Kind: o.GetKind()})
+		if known {
+			namespaced[o.GroupVersionKind().GroupKind()] = scoped
+		}
+		return !known
+	})
+	_, mistakes := manifest.Resolve(placed, namespace, namespace != "", func(gk schema.GroupKind) bool { return namespaced[gk] })
+	return inOrder(append(mistakes, manifest.Check(objects)...))
 }
 
 // load gives up on a pipe that stays open when ctx ends.

@@ -48,7 +48,7 @@ func (a *app) localStatus(ctx context.Context, args []string) error {
 	if len(args) > 0 {
 		return usagef("--local judges files, so it takes -f and no names")
 	}
-	objects, err := a.files.read(ctx, a.stdin)
+	objects, err := a.files.read(ctx, a.stdin, *a.connection.kubectl.Namespace)
 	if err != nil {
 		return err
 	}
@@ -116,7 +116,7 @@ func (a *app) target(ctx context.Context, args []string) (target deploy.Target, 
 		}
 	}
 	if a.files.given() {
-		target.Objects, err = a.files.read(ctx, a.stdin)
+		target.Objects, err = a.files.read(ctx, a.stdin, *a.connection.kubectl.Namespace)
 	} else if len(args) == 0 {
 		err = usagef("name a set, objects as TYPE/NAME, or manifests with -f")
 	}

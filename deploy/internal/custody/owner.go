@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	corev1 "k8s.io/api/core/v1"
+
 	"github.com/settle/settle/deploy/internal/record"
 	"github.com/settle/settle/internal/managed"
 	"github.com/settle/settle/internal/tree"
@@ -22,7 +24,7 @@ type Owner struct {
 }
 
 // kubectl has the managers of "kubectl apply". Those of its other commands,
-// such as create and edit, keep their fields, as they do under kubectl itself.
+// such as edit, keep their fields, as they do under kubectl itself.
 var kubectl = []string{"kubectl-client-side-apply", "kubectl", "kubectl-last-applied"}
 
 // ByHand reports whether a manager is one of kubectl's commands that edit an object.
@@ -108,7 +110,8 @@ func Predecessors(live tree.Map, owner *Owner, manager string) []string {
 	}
 	var names []string
 	for _, e := range managed.Entries(live) {
-		if e.Subresource == "" && (slices.Contains(kubectl, e.Manager) || owner != nil && slices.Contains(owner.Managers, e.Manager)) {
+		saved := e.Manager == "kubectl-create" && Annotation(live, corev1.LastAppliedConfigAnnotation) != ""
+		if e.Subresource == "" && (saved || slices.Contains(kubectl, e.Manager) || owner != nil && slices.Contains(owner.Managers, e.Manager)) {
 			names = append(names, e.Manager)
 		}
 	}

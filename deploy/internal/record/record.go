@@ -116,6 +116,8 @@ type Member struct {
 	GivenUp string `json:"givenUp,omitempty"`
 	// Keep says that its manifest asked never to delete it.
 	Keep bool `json:"keep,omitempty"`
+	// CreateOnly says that its manifest was not applied once it existed, and so may not tell its values.
+	CreateOnly bool `json:"createOnly,omitempty"`
 	// Unlocks names the workload, perhaps gone by now, whose kept data needs this Secret.
 	Unlocks string `json:"unlocks,omitempty"`
 	// Swapping says that a swap of this StatefulSet may be unfinished.
