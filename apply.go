@@ -65,6 +65,9 @@ func newApplication[T Object](op *call[T]) (*application[T], error) {
 		if err != nil {
 			return nil, err
 		}
+		if path[0] == "stringData" && op.gvk.GroupKind() == kinds.Secret {
+			path[0] = "data" // that is where its keys go
+		}
 		for i := range path {
 			if _, isList := tree.Get(want, path[:i]...).([]any); isList {
 				return nil, fmt.Errorf("cannot leave %s: %s is a list, which can only be left whole", field, path[:i])
@@ -102,7 +105,7 @@ func (a *application[T]) attempt(ctx context.Context, first bool) (Result[T], er
 func (a *application[T]) look(ctx context.Context, first bool) error {
 	a.object, a.stored = *new(T), nil
 	if first && a.assumed {
-		if isNil(a.live) {
+		if tree.IsNil(a.live) {
 			return nil
 		}
 		obj, ok := a.live.(T)
@@ -136,7 +139,7 @@ func (a *application[T]) settled() (Result[T], bool) {
 		return Result[T]{}, false
 	}
 	last, _ := a.client.past.applied.Get(applier{a.key, a.manager})
-	if last.mark.Want != "" && last.mark.Want != a.intent.Sum() || len(last.skipped) > 0 && !a.skips() {
+	if last.mark.Want != "" && last.mark.Want != a.intent.Sum() || !slices.Equal(last.tookOver, a.takeOver) || len(last.skipped) > 0 && !a.skips() {
 		last = applied{}
 	}
 	if !a.intent.Settled(a.stored, last.mark) {
@@ -149,7 +152,7 @@ func (a *application[T]) settled() (Result[T], bool) {
 }
 
 func (a *application[T]) remember(stored tree.Map, skipped []string) {
-	a.client.past.applied.Put(applier{a.key, a.manager}, applied{a.intent.Mark(stored), slices.Clone(skipped)})
+	a.client.past.applied.Put(applier{a.key, a.manager}, applied{a.intent.Mark(stored), slices.Clone(skipped), a.takeOver})
 }
 
 func (a *application[T]) write(ctx context.Context) (Result[T], error) {
@@ -207,11 +210,17 @@ func (a *application[T]) body() tree.Map {
 	owned := managed.AppliedBy(a.stored, a.manager)
 	for _, path := range a.intent.Leave {
 		body = tree.Without(body, path)
-		if managed.Has(owned, path) {
-			// To drop a field of ours would reset it. To repeat it is safe only at this version.
-			body = tree.With(body, path, tree.Get(managed.Extract(a.stored, owned), path...))
-			body = tree.With(body, tree.Path{"metadata", "resourceVersion"}, a.object.GetResourceVersion())
+		// To drop a field of ours, or a part of a value that is applied whole, would reset it.
+		switch {
+		case slices.ContainsFunc(managed.Entries(a.stored), func(e managed.Entry) bool { return managed.Within(e.Fields, path) }):
+			body = tree.With(body, path, tree.Get(a.stored, path...))
+		case managed.Has(owned, path):
+			body = tree.With(body, path, tree.Get(a.owned(), path...))
+		default:
+			continue
 		}
+		// To repeat it is safe only at this version.
+		body = tree.With(body, tree.Path{"metadata", "resourceVersion"}, a.object.GetResourceVersion())
 	}
 	if a.uid != "" {
 		body = tree.With(body, tree.Path{"metadata", "uid"}, string(a.uid))

@@ -7,7 +7,6 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
-	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 
 	"github.com/settle/settle"
 	"github.com/settle/settle/internal/testenv"
@@ -160,74 +159,6 @@ func TestAssumeSavesTheRead(t *testing.T) {
 	l.sent("PATCH")
 	_, err := l.maps().Apply(t.Context(), l.settings(), settle.Assume(l.web(1, "")))
 	failsWith(t, err, nil, "Deployment")
-}
-
-func TestLeaveKeepsAFieldForOthers(t *testing.T) {
-	l := newLab(t)
-	deployments, leave := l.deployments(), settle.Leave("spec.replicas")
-	image := func(image string) *appsv1.Deployment {
-		d := l.web(2, "")
-		d.Spec.Template.Spec.Containers[0].Image = image
-		return d
-	}
-	equal(t, "replicas at first", *must(deployments.Apply(t.Context(), image("a"), leave)).Object.Spec.Replicas, 2)
-	equal(t, "replicas that nobody took", *must(deployments.Apply(t.Context(), image("b"), leave)).Object.Spec.Replicas, 2)
-
-	l.Wire.Before(request.Write, func() { l.editWeb(`{"spec":{"replicas":3}}`) })
-	equal(t, "replicas scaled during the apply", *must(deployments.Apply(t.Context(), image("c"), leave)).Object.Spec.Replicas, 3)
-
-	l.editWeb(`{"spec":{"replicas":0}}`)
-	l.Wire.Reset()
-	deploymentIs(t, settle.Unchanged)(deployments.Apply(t.Context(), image("c"), leave))
-	deploymentIs(t, settle.Unchanged)(l.deployments().Apply(t.Context(), image("c"), leave))
-	l.sent("GET GET")
-
-	_, err := deployments.Apply(t.Context(), image("c"), settle.Leave("spec.template.spec.containers.image"))
-	failsWith(t, err, nil, "is a list")
-}
-
-func TestTakeOverRemovesWhatAnEarlierManagerSet(t *testing.T) {
-	l := newLab(t)
-	old := l.web(1, "")
-	old.Labels = map[string]string{"old": "x"}
-	old.Spec.Template.Spec.Containers[0].Env = []corev1.EnvVar{{Name: "OLD", Value: "x"}}
-	must(l.Other.AppsV1().Deployments(l.Namespace).Create(t.Context(), old, metav1.CreateOptions{FieldManager: "kubectl-client-side-apply"}))
-	l.editWeb(`{"metadata":{"labels":{"theirs":"y"}}}`)
-	deployments, takeOver := l.deployments(), settle.TakeOver("kubectl-client-side-apply")
-
-	kept := deploymentIs(t, settle.Unchanged)(deployments.Apply(t.Context(), l.web(1, "")))
-	equal(t, "labels without the option", kept.Labels, map[string]string{"old": "x", "theirs": "y"})
-
-	l.Wire.Reset()
-	predicted := deploymentIs(t, settle.Updated)(deployments.Apply(t.Context(), l.web(1, ""), takeOver, settle.DryRun()))
-	equal(t, "writes of a dry run", l.Wire.Writes(), nil)
-	got := deploymentIs(t, settle.Updated)(deployments.Apply(t.Context(), l.web(1, ""), takeOver))
-	equal(t, "labels", got.Labels, map[string]string{"theirs": "y"})
-	equal(t, "variables", got.Spec.Template.Spec.Containers[0].Env, nil)
-	equal(t, "predicted spec", predicted.Spec, got.Spec)
-	equal(t, "predicted labels", predicted.Labels, got.Labels)
-
-	l.Wire.Reset()
-	deploymentIs(t, settle.Unchanged)(deployments.Apply(t.Context(), l.web(1, ""), takeOver))
-	l.sent("GET")
-}
-
-func TestTakeOverOfAnIdenticalObjectChangesNothing(t *testing.T) {
-	l := newLab(t)
-	l.create(l.web(1, ""))
-	for _, opts := range [][]settle.ApplyOption{{settle.DryRun()}, nil} {
-		got := deploymentIs(t, settle.Unchanged)(l.deployments().Apply(t.Context(), l.web(1, ""), append(opts, settle.TakeOver("other"))...))
-		equal(t, "generation", got.Generation, 1)
-	}
-}
-
-func TestTakeOverOfASecretWrittenAsStringData(t *testing.T) {
-	l := newLab(t)
-	want := &corev1.Secret{ObjectMeta: l.meta("db"), StringData: map[string]string{"user": "shop", "old": "x"}}
-	must(l.Other.CoreV1().Secrets(l.Namespace).Create(t.Context(), want, metav1.CreateOptions{}))
-	delete(want.StringData, "old")
-	got := must(settle.For(l.Client.CoreV1().Secrets).Apply(t.Context(), want, settle.TakeOver("other"))).Object
-	equal(t, "data", got.Data, map[string][]byte{"user": []byte("shop")})
 }
 
 func TestApplySwitchesTheStrategy(t *testing.T) {

@@ -27,7 +27,8 @@ func RecreateData() ApplyOption { return option(func(s *settings) { s.recreateDa
 // TakeOver moves the fields of earlier managers, such as
 // "kubectl-client-side-apply" or the program's own name from when it used
 // Update, to this one. Without it, a field that they set stays when Apply no
-// longer names it.
+// longer names it. Each Apply does this, so under its own name a program also
+// loses what it still sets by Update, apart from finalizers and status.
 func TakeOver(managers ...string) ApplyOption {
 	return option(func(s *settings) { s.takeOver = append(slices.Clip(s.takeOver), managers...) })
 }

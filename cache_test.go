@@ -183,7 +183,8 @@ func TestABadCacheUsesUpNoAttempt(t *testing.T) {
 	broken := settle.Cache(func(context.Context, string, string) (*corev1.ConfigMap, error) { return nil, errors.New("broken") })
 	must(l.maps(broken).Update(t.Context(), l.settings(), increment, once))
 	l.sent("GET PATCH")
-	l.hasSettings("n", "3")
+	must(l.maps(showing(stale)).Update(t.Context(), stale, increment, once))
+	l.hasSettings("n", "4")
 }
 
 func TestALaggingCacheFailsNoUpdate(t *testing.T) {
@@ -247,4 +248,23 @@ func TestAllVerbsMayRunAtOnce(t *testing.T) {
 	}
 	group.Wait()
 	l.hasSettings("n", "20", "k0", "x", "k1", "x", "k2", "x", "k3", "x")
+}
+
+func TestALaggingCacheIsNotBelievedAfterManyOtherWrites(t *testing.T) {
+	l := newLab(t)
+	want := func(name, value string) *corev1.ConfigMap {
+		return &corev1.ConfigMap{ObjectMeta: metav1.ObjectMeta{Namespace: l.Namespace, Name: name}, Data: map[string]string{"key": value}}
+	}
+	stale := must(settle.For(l.Client.CoreV1().ConfigMaps).Apply(t.Context(), want("x", "1"))).Object
+	maps := settle.For(l.Client.CoreV1().ConfigMaps, settle.Cache(func(_ context.Context, _, name string) (*corev1.ConfigMap, error) {
+		if name != "x" {
+			return nil, errors.New("absent")
+		}
+		return stale, nil
+	}))
+	must(maps.Apply(t.Context(), want("x", "2")))
+	for i := range 130 {
+		must(maps.Apply(t.Context(), want(fmt.Sprint("other-", i), "1")))
+	}
+	mapIs(t, settle.Updated)(maps.Apply(t.Context(), want("x", "1")))
 }

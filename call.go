@@ -11,6 +11,7 @@ import (
 	"k8s.io/apimachinery/pkg/types"
 
 	"github.com/settle/settle/internal/kinds"
+	"github.com/settle/settle/internal/tree"
 )
 
 // Operation is one finished call of a verb.
@@ -71,7 +72,7 @@ type call[T Object] struct {
 
 // run does for a verb what all have in common: it checks the object, words the error and reports the operation.
 func (c *Client[T]) run(ctx context.Context, v verb, obj T, s settings, do func(*call[T]) (Result[T], error)) (Result[T], error) {
-	if isNil(obj) {
+	if tree.IsNil(obj) {
 		return Result[T]{}, fmt.Errorf("%s: the object is nil", v.name)
 	}
 	op := &call[T]{settings: s, client: c, verb: v, given: obj, uid: obj.GetUID(), started: time.Now()}

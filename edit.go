@@ -130,6 +130,9 @@ func (c *call[T]) store(ctx context.Context, e edit) (Result[T], error) {
 		case noStatus:
 			return Result[T]{}, errNoStatus
 		}
+		if stored, err := c.editable(live); err == nil && !tree.Equal(stored, e.before) {
+			return Result[T]{}, c.conflict("the object in hand was edited after it was read")
+		}
 	}
 	return Result[T]{}, err
 }

@@ -12,6 +12,7 @@ import (
 	corev1client "k8s.io/client-go/kubernetes/typed/core/v1"
 
 	"github.com/settle/settle/internal/kinds"
+	"github.com/settle/settle/internal/tree"
 )
 
 // Events returns the events about obj and not about its namesakes, by when they
@@ -19,7 +20,7 @@ import (
 //
 //	events, err := settle.Events(ctx, clientset.CoreV1(), web)
 func Events(ctx context.Context, client corev1client.EventsGetter, obj Object) ([]corev1.Event, error) {
-	if isNil(obj) {
+	if tree.IsNil(obj) {
 		return nil, errors.New("list events: the object is nil")
 	}
 	if obj.GetUID() == "" {

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/settle/settle/internal/tree"
 )
 
 // cachePatience bounds a cache read. A cache that cannot sync blocks its readers for good.
@@ -58,5 +60,5 @@ func (c *call[T]) cached(ctx context.Context) (obj T, found bool) {
 	defer cancel()
 	entry, err := c.cache(ctx, c.key.Namespace, c.key.Name)
 	obj, found = entry.(T)
-	return obj, err == nil && found && !isNil(obj) && !c.isNamesake(obj) && !c.client.past.outdates(c.key, obj)
+	return obj, err == nil && found && !tree.IsNil(obj) && !c.isNamesake(obj) && !c.client.past.outdates(c.key, obj)
 }

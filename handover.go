@@ -85,6 +85,9 @@ func (a *application[T]) rehearseHandover(ctx context.Context) (Result[T], error
 		body = fresh
 	}
 	predicted = managed.Reset(predicted, taken, body)
+	for _, path := range a.intent.Leave {
+		predicted = tree.With(predicted, path, tree.Get(a.stored, path...))
+	}
 	if s != nil {
 		predicted = tree.With(tree.With(predicted, s.Leftover, nil), s.Field, s.Value)
 	}

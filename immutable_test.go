@@ -42,6 +42,9 @@ var frozen = []struct {
 	{"StatefulSet that deletes its claims", workload("StatefulSet", ", serviceName: one, persistentVolumeClaimRetentionPolicy: {whenDeleted: Delete}, volumeClaimTemplates: [{metadata: {name: d}, spec: "+claim+"}]"), "one", "two", []string{"spec.serviceName"}, true},
 	{"Job template", `{apiVersion: batch/v1, kind: Job, ` + named + `, spec: {template: {spec: {restartPolicy: Never, containers: [{name: c, image: one}]}}}}`, "one", "two", []string{"spec.template"}, false},
 	{"Pod command", `{apiVersion: v1, kind: Pod, ` + named + `, spec: {containers: [{name: c, image: i, command: [one]}]}}`, "one", "two", []string{"spec.containers"}, false},
+	{"Pod containers", `{apiVersion: v1, kind: Pod, ` + named + `, spec: {containers: [{name: c, image: i}]}}`, "image: i}", "image: i}, {name: d, image: i}", []string{"spec.containers"}, false},
+	{"Job failure policy", `{apiVersion: batch/v1, kind: Job, ` + named + `, spec: {backoffLimit: 1, template: {spec: {restartPolicy: Never, containers: [{name: c, image: i}]}}}}`,
+		"backoffLimit: 1", "backoffLimit: 1, podFailurePolicy: {rules: [{action: FailJob, onExitCodes: {operator: In, values: [3]}}]}", []string{"spec.podFailurePolicy"}, false},
 	{"RoleBinding", `{apiVersion: rbac.authorization.k8s.io/v1, kind: RoleBinding, ` + named + `, roleRef: {kind: ClusterRole, name: view}}`, "view", "edit", []string{"roleRef"}, false},
 	{"ClusterRoleBinding", `{apiVersion: rbac.authorization.k8s.io/v1, kind: ClusterRoleBinding, metadata: {name: $NS}, roleRef: {kind: ClusterRole, name: view}}`, "view", "edit", []string{"roleRef"}, false},
 	{"Service made headless", `{apiVersion: v1, kind: Service, ` + named + `, spec: {ports: [{port: 80}], type: ClusterIP}}`, "type: ClusterIP", "clusterIP: None", []string{"spec.clusterIP"}, false},
@@ -274,4 +277,19 @@ func TestAServiceCannotStopBeingHeadless(t *testing.T) {
 	equal(t, "skipped", must(client.Apply(ctx, want, settle.SkipImmutable())).Skipped, []string{"spec.clusterIP"})
 	equal(t, "outcome", must(client.Apply(ctx, want, settle.Recreate())).Outcome, settle.Recreated)
 	equal(t, "headless", must(l.Other.CoreV1().Services(l.Namespace).Get(ctx, "x", metav1.GetOptions{})).Spec.ClusterIP == "None", false)
+}
+
+// A dry run does not find that an address is taken.
+func TestARefusedReplacementLeavesTheOldObject(t *testing.T) {
+	l := newLab(t)
+	service := func(name, address string) *object {
+		return l.parse(`{apiVersion: v1, kind: Service, metadata: {namespace: $NS, name: ` + name + `}, spec: {ports: [{port: 80}], clusterIP: ` + address + `}}`)
+	}
+	old, ctx := service("x", "127.96.0.71"), testenv.Context(t)
+	client := l.clientOf(old)
+	must(client.Apply(ctx, old))
+	must(client.Apply(ctx, service("other", "127.96.0.72")))
+	_, err := client.Apply(ctx, service("x", "127.96.0.72"), settle.Recreate())
+	failsWith(t, err, nil, "already allocated")
+	objectIs(t, settle.Unchanged)(client.Apply(ctx, old))
 }

@@ -13,11 +13,6 @@ import (
 	"github.com/settle/settle/internal/tree"
 )
 
-func isNil(obj any) bool {
-	v := reflect.ValueOf(obj)
-	return !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil()
-}
-
 func isTyped(obj runtime.Object) bool {
 	_, raw := obj.(runtime.Unstructured)
 	return !raw

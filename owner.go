@@ -10,6 +10,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/settle/settle/internal/kinds"
+	"github.com/settle/settle/internal/tree"
 )
 
 // SetOwner makes owner the controller of obj, so that obj is deleted with it.
@@ -28,7 +29,7 @@ func AddOwner(obj metav1.Object, owner Object, schemes ...runtime.ObjectTyper) e
 }
 
 func setOwner(obj metav1.Object, owner Object, controls bool, schemes []runtime.ObjectTyper) error {
-	if isNil(obj) || isNil(owner) {
+	if tree.IsNil(obj) || tree.IsNil(owner) {
 		return errors.New("set an owner: the object or the owner is nil")
 	}
 	gvk, err := kinds.GVK(owner, schemes...)

@@ -9,6 +9,7 @@ import (
 	"github.com/settle/settle/internal/fingerprint"
 	"github.com/settle/settle/internal/memory"
 	"github.com/settle/settle/internal/track"
+	"github.com/settle/settle/internal/tree"
 )
 
 // A client keeps whole objects for its latest few writes, and digests of a few
@@ -22,6 +23,8 @@ const (
 type past[T Object] struct {
 	mu      sync.Mutex // orders the writes to replies
 	replies memory.Recent[types.NamespacedName, reply[T]]
+	// versions outlasts replies, since a cache may lag by more than a few writes.
+	versions memory.Recent[types.NamespacedName, string]
 	// deleted holds the UIDs that this client deleted, which a cache may still show.
 	deleted memory.Recent[types.UID, struct{}]
 	applied memory.Recent[applier, applied]
@@ -41,32 +44,35 @@ type applier struct {
 }
 
 type applied struct {
-	mark    fingerprint.Mark
-	skipped []string
+	mark              fingerprint.Mark
+	skipped, tookOver []string
 }
 
 func newPast[T Object]() *past[T] {
 	return &past[T]{
-		replies: memory.NewRecent[types.NamespacedName, reply[T]](keptReplies),
-		deleted: memory.NewRecent[types.UID, struct{}](keptDigests),
-		applied: memory.NewRecent[applier, applied](keptDigests),
-		echoes:  memory.NewRecent[string, struct{}](keptDigests),
+		replies:  memory.NewRecent[types.NamespacedName, reply[T]](keptReplies),
+		versions: memory.NewRecent[types.NamespacedName, string](keptDigests),
+		deleted:  memory.NewRecent[types.UID, struct{}](keptDigests),
+		applied:  memory.NewRecent[applier, applied](keptDigests),
+		echoes:   memory.NewRecent[string, struct{}](keptDigests),
 	}
 }
 
 func (p *past[T]) wrote(key types.NamespacedName, obj T) {
-	if isNil(obj) || obj.GetResourceVersion() == "" { // a fake, whose versions cannot be told apart
+	if tree.IsNil(obj) || obj.GetResourceVersion() == "" { // a fake, whose versions cannot be told apart
 		return
 	}
 	latest := reply[T]{clone(obj), time.Now()}
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if last, found := p.replies.Get(key); !found || !track.Older(obj, last.object) {
+	if last, _ := p.versions.Get(key); !track.OlderVersion(obj.GetResourceVersion(), last) {
 		p.replies.Put(key, latest)
+		p.versions.Put(key, obj.GetResourceVersion())
 	}
 }
 
 func (p *past[T]) removed(key types.NamespacedName, uid types.UID) {
+	p.versions.Drop(key)
 	if p.replies.Drop(key); uid != "" {
 		p.deleted.Put(uid, struct{}{})
 	}
@@ -79,6 +85,6 @@ func (p *past[T]) wasRemoved(uid types.UID) bool {
 
 // outdates reports whether the client has written to the object since this version.
 func (p *past[T]) outdates(key types.NamespacedName, obj T) bool {
-	last, found := p.replies.Get(key)
-	return found && track.Older(obj, last.object) || p.wasRemoved(obj.GetUID())
+	last, _ := p.versions.Get(key)
+	return track.OlderVersion(obj.GetResourceVersion(), last) || p.wasRemoved(obj.GetUID())
 }

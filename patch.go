@@ -17,7 +17,7 @@ import (
 // It needs the get and patch permissions.
 func (c *Client[T]) Patch(ctx context.Context, current, modified T, opts ...PatchOption) (Result[T], error) {
 	return c.run(ctx, verbPatch, current, configure(c.defaults, opts), func(op *call[T]) (Result[T], error) {
-		if isNil(modified) {
+		if tree.IsNil(modified) {
 			return Result[T]{}, errors.New("the modified object is nil")
 		}
 		if err := sameName(current, modified); err != nil {

@@ -6,8 +6,12 @@ import (
 	"fmt"
 	"strings"
 
+	"k8s.io/apimachinery/pkg/types"
+
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
 
+	"github.com/settle/settle/internal/kinds"
+	"github.com/settle/settle/internal/managed"
 	"github.com/settle/settle/internal/retry"
 	"github.com/settle/settle/internal/tree"
 )
@@ -58,11 +62,28 @@ func (a *application[T]) replace(ctx context.Context) (Result[T], error) {
 		}
 		return a.result(reply, nil)
 	})
-	if err != nil {
-		return result, fmt.Errorf("deleted it, but could not create it again: %w", err)
+	switch {
+	case err == nil:
+		result.Outcome = Recreated
+		return result, nil
+	case a.putBack(ctx):
+		return result, fmt.Errorf("deleted it, and created it again as it was, since its replacement was refused: %w", err)
 	}
-	result.Outcome = Recreated
-	return result, nil
+	return result, fmt.Errorf("deleted it, but could not create it again: %w", err)
+}
+
+// putBack creates the deleted object again, for a fault that no dry run finds,
+// such as an address that is taken. A Job stays deleted, or it would run twice.
+func (a *application[T]) putBack(ctx context.Context) bool {
+	if kinds.Of(a.gvk.GroupKind()).RunsOnce {
+		return false
+	}
+	_, err := a.createFrom(ctx, tree.Content(a.stored), false)
+	if err == nil {
+		// Should this fail, the fields merely have another owner.
+		_, _ = a.patch(ctx, patchRequest{kind: types.MergePatchType, data: managed.Restore(a.stored)})
+	}
+	return err == nil
 }
 
 // removeOld deletes the stored object. A cancellation counts only before the

@@ -35,7 +35,7 @@ func (c *call[T]) traced(ctx context.Context, dryRun bool, send func(context.Con
 	c.requests++
 	reply, err := send(httptrace.WithClientTrace(ctx, &httptrace.ClientTrace{WroteHeaders: func() { sent.Add(1) }}))
 	switch c.doubt = (doubt{}); {
-	case err == nil && isNil(reply):
+	case err == nil && tree.IsNil(reply):
 		err = errors.New("the client returned neither an object nor an error")
 	case dryRun:
 	case err == nil:

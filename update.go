@@ -27,8 +27,9 @@ func ReadFirst() UpdateOption { return option(func(s *settings) { s.readFirst = 
 // If the reply to a write is lost, the error is [ErrUncertain]. Even under
 // [RetryOn], the change is never made twice.
 //
-// Fields that T does not know stay as they are. Edits made to obj before the
-// call are not stored, and neither is status: see [Client.UpdateStatus].
+// Fields that T does not know stay as they are. Pass obj as it was read: edits
+// made to it before the call are not stored, unless change edits the same list.
+// Status is not stored: see [Client.UpdateStatus].
 // It needs the get and patch permissions.
 func (c *Client[T]) Update(ctx context.Context, obj T, change func(T) error, opts ...UpdateOption) (Result[T], error) {
 	return c.update(ctx, verbUpdate, obj, change, opts)
@@ -114,7 +115,7 @@ func (u *updater[T]) withoutRead(ctx context.Context) (result Result[T], decided
 		return result, err != nil || u.requests > 0 || u.leavesAlone(u.given), err
 	case inHand:
 		result, err = u.revise(ctx, u.given)
-		return result, true, err
+		return result, u.cache == nil || !isLostRace(err), err // it may be a stale cache's
 	}
 	if base, found := u.cached(ctx); found {
 		result, err = u.revise(ctx, base)

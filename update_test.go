@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"sync"
 	"testing"
 	"time"
@@ -12,6 +13,7 @@ import (
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
 	"k8s.io/apimachinery/pkg/util/wait"
 	"k8s.io/client-go/kubernetes"
 	"k8s.io/client-go/rest"
@@ -312,4 +314,19 @@ func TestACallbackMayUpdateItsOwnObject(t *testing.T) {
 		return increment(latest)
 	}))
 	l.hasSettings("n", "2")
+}
+
+func TestAListReorderedInHandDoesNotMisleadAnUpdate(t *testing.T) {
+	l := newLab(t)
+	web := l.web(1, "")
+	web.Spec.Template.Spec.Containers = []corev1.Container{{Name: "proxy", Image: "proxy:1"}, {Name: "web", Image: "web:1"}}
+	web = must(l.Other.AppsV1().Deployments(l.Namespace).Create(t.Context(), web, metav1.CreateOptions{}))
+	web = must(l.deployments().Wait(testenv.Context(t), web))
+	slices.Reverse(web.Spec.Template.Spec.Containers)
+	stored := deploymentIs(t, settle.Updated)(l.deployments().Update(t.Context(), web, func(d *appsv1.Deployment) error {
+		containers := d.Spec.Template.Spec.Containers
+		containers[slices.IndexFunc(containers, func(c corev1.Container) bool { return c.Name == "web" })].Image = "web:2"
+		return nil
+	})).Spec.Template.Spec.Containers
+	equal(t, "images", []string{stored[0].Image, stored[1].Image}, []string{"proxy:1", "web:2"})
 }

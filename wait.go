@@ -11,6 +11,7 @@ import (
 	"github.com/settle/settle/health"
 	"github.com/settle/settle/internal/kinds"
 	"github.com/settle/settle/internal/track"
+	"github.com/settle/settle/internal/tree"
 	"github.com/settle/settle/internal/verdicts"
 )
 
@@ -151,7 +152,7 @@ func (w *waiter[T]) follow(ctx context.Context, from string) error {
 			done, err = w.see(ctx, s)
 			verdictOn <- done
 		case <-w.changed:
-			if !isNil(w.last) {
+			if !tree.IsNil(w.last) {
 				done, err = w.judgeVersion(ctx, w.last)
 			}
 		case err := <-ended:
@@ -172,7 +173,7 @@ func (w *waiter[T]) see(ctx context.Context, s sighting) (done bool, err error) 
 		return false, nil
 	}
 	obj, found := s.object.(T)
-	unseen := isNil(w.last)
+	unseen := tree.IsNil(w.last)
 	replayable := unseen && kinds.Of(w.gvk.GroupKind()).RunsOnce && w.given.GetResourceVersion() != "" && w.uid != ""
 	switch {
 	case !found && replayable:
@@ -201,7 +202,7 @@ func (w *waiter[T]) ranToEnd(obj T) bool {
 
 func (w *waiter[T]) absent() error {
 	err := apierrors.NewNotFound(w.resource(), w.key.Name)
-	if w.uid != "" || !isNil(w.last) {
+	if w.uid != "" || !tree.IsNil(w.last) {
 		return fmt.Errorf("%w: %w", ErrDeleted, err)
 	}
 	return err
@@ -253,7 +254,7 @@ func (w *waiter[T]) announce(v health.Verdict) {
 func (w *waiter[T]) timedOut(ctx context.Context) error {
 	waited, v := time.Since(w.started), w.verdict
 	switch {
-	case !isNil(w.last):
+	case !tree.IsNil(w.last):
 		v = verdicts.AtTimeout(w.finalVerdict(ctx))
 		if w.until != nil {
 			v.Message = fmt.Sprintf("the condition is not met (%s: %s)", v.State, v.Message)

@@ -19,7 +19,7 @@ import (
 func Objects(objs ...runtime.Object) ([]manifest.Object, error) {
 	all := make([]manifest.Object, len(objs))
 	for i, obj := range objs {
-		if obj == nil {
+		if tree.IsNil(obj) {
 			return nil, fmt.Errorf("object %d is nil", i+1)
 		}
 		gvk, err := kinds.GVK(obj)

@@ -5,6 +5,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime"
 
 	"github.com/settle/settle/health/internal/view"
+	"github.com/settle/settle/internal/tree"
 )
 
 // Facts are what an object does not show. The zero value knows nothing.
@@ -42,7 +43,7 @@ type Need struct {
 // Needs tells which facts matter for obj as it stands, so that a caller reads
 // CRDs, StorageClasses and pods only when it has to.
 func Needs(obj runtime.Object) Need {
-	if view.IsNil(obj) {
+	if tree.IsNil(obj) {
 		return Need{}
 	}
 	switch kind := view.Kind(obj).GroupKind(); {

@@ -22,6 +22,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 
 	"github.com/settle/settle/health/internal/view"
+	"github.com/settle/settle/internal/tree"
 )
 
 // Reasons that callers act on.
@@ -46,7 +47,7 @@ type Judge func(obj runtime.Object, facts Facts) Verdict
 // types are recognised without their TypeMeta. An object whose status cannot
 // be read is Unknown.
 func Of(obj runtime.Object, facts Facts) Verdict {
-	if view.IsNil(obj) {
+	if tree.IsNil(obj) {
 		return verdict(Unknown, ReasonMalformed, "there is no object")
 	}
 	kind := view.Kind(obj).GroupKind()
@@ -83,7 +84,7 @@ func BuiltIn(kind schema.GroupKind) bool { return view.BuiltIn(kind) }
 // Skipped reports whether obj opts out of waiting with [SkipAnnotation].
 // [Of] judges such an object like any other.
 func Skipped(obj runtime.Object) bool {
-	return !view.IsNil(obj) && strings.EqualFold(view.Annotation(obj, SkipAnnotation), "false")
+	return !tree.IsNil(obj) && strings.EqualFold(view.Annotation(obj, SkipAnnotation), "false")
 }
 
 // subject is an object under judgement.

@@ -33,6 +33,7 @@ import (
 
 	"github.com/settle/settle/health"
 	"github.com/settle/settle/health/internal/view"
+	"github.com/settle/settle/internal/tree"
 )
 
 // Annotation holds a rule for one object: a YAML mapping like an entry of a
@@ -76,7 +77,7 @@ func Bundled() *Set { return bundled() }
 func Judge(sets ...*Set) health.Judge {
 	return func(obj runtime.Object, facts health.Facts) health.Verdict {
 		convention := health.Of(obj, facts)
-		if view.IsNil(obj) || convention.State == health.Terminating {
+		if tree.IsNil(obj) || convention.State == health.Terminating {
 			return convention
 		}
 		r, err := annotated(obj)
@@ -96,7 +97,7 @@ func Judge(sets ...*Set) health.Judge {
 // Check reports what is wrong with the rule in obj's [Annotation], if it has
 // one, so that a mistake is found before the object is sent.
 func Check(obj runtime.Object) error {
-	if view.IsNil(obj) {
+	if tree.IsNil(obj) {
 		return nil
 	}
 	_, err := annotated(obj)

@@ -13,6 +13,7 @@ import (
 
 	"github.com/settle/settle/health"
 	"github.com/settle/settle/health/internal/view"
+	"github.com/settle/settle/internal/tree"
 )
 
 // ReasonSkipped marks an object that is not ready, and that [Skip] keeps from being awaited.
@@ -35,7 +36,7 @@ func Skip(judge health.Judge, patterns ...string) (health.Judge, error) {
 	}
 	return func(obj runtime.Object, facts health.Facts) health.Verdict {
 		v := judge(obj, facts)
-		if v.State != health.Ready && !view.IsNil(obj) && slices.ContainsFunc(targets, func(t target) bool { return t.matches(obj) }) {
+		if v.State != health.Ready && !tree.IsNil(obj) && slices.ContainsFunc(targets, func(t target) bool { return t.matches(obj) }) {
 			v.State, v.Reason, v.Message = health.Suspended, ReasonSkipped, "not awaited: "+v.Message
 		}
 		return v

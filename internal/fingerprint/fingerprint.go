@@ -82,7 +82,7 @@ func (a Apply) Settled(live tree.Map, last Mark) bool {
 	want := tree.Without(tree.Untyped(a.Want), tree.Path{"metadata", "name"}, tree.Path{"metadata", "namespace"})
 	for _, path := range a.Leave {
 		var value any
-		if managed.Has(owned, path) {
+		if managed.Has(owned, path) || managed.Within(owned, path) {
 			value = tree.Get(live, path...)
 		}
 		want = tree.With(tree.Without(want, path), path, value)

@@ -21,7 +21,7 @@ import (
 	"github.com/settle/settle/internal/tree"
 )
 
-var wording = regexp.MustCompile(`(?i)immutable|(cannot|can ?not|can't|may not|must not) (be )?(change|update|modif)|updates to .* forbidden`)
+var wording = regexp.MustCompile(`(?i)immutable|(cannot|can ?not|can't|may not|must not) (be )?(change|update|modif|add or remove)|updates to .* forbidden`)
 
 // Suspicion is what a refusal says if all its causes may be immutability.
 type Suspicion struct {
@@ -29,15 +29,15 @@ type Suspicion struct {
 	Fields []tree.Path
 	// Vague says that a cause named only a parent, so that some Fields may be innocent.
 	Vague bool
-	// Worded says that every cause spoke of immutability.
-	Worded bool
+	// Worded says that some cause spoke of immutability, and allWorded that each did.
+	Worded, allWorded bool
 	causes []metav1.StatusCause
 }
 
 // Suspect reads the refusal of an apply of want over the fields that the
 // applier owns. It returns false for an ordinary validation error.
 func Suspect(refusal error, gk schema.GroupKind, want, owned tree.Map) (Suspicion, bool) {
-	s := Suspicion{Worded: true, causes: causesOf(refusal)}
+	s := Suspicion{allWorded: true, causes: causesOf(refusal)}
 	for _, cause := range s.causes {
 		worded := wording.MatchString(cause.Message)
 		path := pathOf(cause.Field, want, owned)
@@ -49,7 +49,7 @@ func Suspect(refusal error, gk schema.GroupKind, want, owned tree.Map) (Suspicio
 		if !worded && len(listed) == 0 && health.BuiltIn(gk) || len(path) > 0 && path[0] == "metadata" {
 			return s, false
 		}
-		s.Worded = s.Worded && worded
+		s.Worded, s.allWorded = s.Worded || worded, s.allWorded && worded
 		switch {
 		case len(listed) > 0:
 			s.Vague = s.Vague || len(listed) > 1
@@ -76,7 +76,7 @@ func Suspect(refusal error, gk schema.GroupKind, want, owned tree.Map) (Suspicio
 // run that creates the same content. That may fail for reasons of its own: the
 // content may be a fragment, or the user may not create.
 func (s Suspicion) Confirmed(createErr error) bool {
-	return createErr == nil || s.Worded && !slices.ContainsFunc(causesOf(createErr), func(again metav1.StatusCause) bool {
+	return createErr == nil || s.allWorded && !slices.ContainsFunc(causesOf(createErr), func(again metav1.StatusCause) bool {
 		return slices.ContainsFunc(s.causes, func(c metav1.StatusCause) bool { return c.Field == again.Field })
 	})
 }

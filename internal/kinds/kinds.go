@@ -123,6 +123,7 @@ var table = map[schema.GroupKind]Info{
 	}},
 	Job: {Tier: Workloads, RunsOnce: true, PodSpec: template, Immutable: []string{
 		"spec.selector", "spec.template", "spec.completions", "spec.completionMode", "spec.podFailurePolicy",
+		"spec.podReplacementPolicy", // its default rules out a new podFailurePolicy
 	}},
 	kind("batch", "CronJob"): {Tier: Workloads, PodSpec: tree.Dotted("spec.jobTemplate.spec.template.spec")},
 

@@ -18,6 +18,8 @@ type Handover struct {
 	Fields []tree.Path
 }
 
+var finalizers = fieldKeys(tree.Path{"metadata", "finalizers"})
+
 // Of returns obj's managedFields after the handover, or nil if they stay as they are.
 func (h Handover) Of(obj tree.Map) []any {
 	if len(h.From)+len(h.Fields) == 0 {
@@ -42,7 +44,12 @@ func (h Handover) Of(obj tree.Map) []any {
 			if text := tree.At[Set](fields, "f:stringData"); text != nil && obj["stringData"] == nil {
 				fields = tree.Overlay(tree.Without(fields, tree.Path{"f:stringData"}), Set{"f:data": text})
 			}
-			gained, moved = tree.Overlay(gained, fields), true
+			// A finalizer that the program itself adds by Update is no leftover.
+			if held := tree.Get(fields, finalizers...); name == h.To && held != nil {
+				others = append(others, tree.With(entry, tree.Path{"fieldsV1"}, tree.With(Set{}, finalizers, held)))
+				fields = tree.Without(fields, finalizers)
+			}
+			gained, moved = tree.Overlay(gained, fields), moved || len(fields) > 0
 		default:
 			for _, path := range h.Fields {
 				fields = tree.Without(fields, fieldKeys(path))

@@ -53,6 +53,16 @@ func AppliedBy(obj tree.Map, manager string) Set {
 // Has reports whether set holds the field at path, or anything below it.
 func Has(set Set, path tree.Path) bool { return tree.Get(set, fieldKeys(path)...) != nil }
 
+// Within reports whether set holds as one value a map that path leads into. A Service's selector is such a map.
+func Within(set Set, path tree.Path) bool {
+	for i := 1; i < len(path); i++ {
+		if inner, held := tree.Get(set, fieldKeys(path[:i])...).(Set); held && len(inner) == 0 {
+			return true
+		}
+	}
+	return false
+}
+
 func fieldKeys(path tree.Path) tree.Path {
 	keys := make(tree.Path, len(path))
 	for i, key := range path {

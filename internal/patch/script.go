@@ -65,7 +65,13 @@ func (s *script) editMap(path string, before, after tree.Map) {
 // that stays keeps its unknown fields.
 func (s *script) editList(path string, before, after []any) {
 	at := func(i int) string { return path + "/" + strconv.Itoa(i) }
-	origin := match(before, after)
+	origin, key := match(before, after), tree.IdentityKey(before, after)
+	// The caller's copy may have been reordered in memory, and an index would then hit another item.
+	for i, item := range before {
+		if j := slices.Index(origin, i); key != "" && (j != i || !tree.Equal(item, after[j])) && !tree.Zero(item.(tree.Map)[key]) {
+			s.ops = append(s.ops, operation{"op": "test", "path": at(i) + "/" + key, "value": item.(tree.Map)[key]})
+		}
+	}
 	var now []int // for each position, the index in before of the item that is there
 	for i := range before {
 		if slices.Contains(origin, i) {

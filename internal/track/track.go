@@ -209,6 +209,11 @@ func (f *follower) handle(ctx context.Context, event watch.Event, exact bool) er
 
 // Older reports whether a is known to be an earlier version than b, of the same resource.
 func Older(a, b metav1.Object) bool {
-	order, err := resourceversion.CompareResourceVersion(a.GetResourceVersion(), b.GetResourceVersion())
+	return OlderVersion(a.GetResourceVersion(), b.GetResourceVersion())
+}
+
+// OlderVersion is [Older] for two resourceVersions.
+func OlderVersion(a, b string) bool {
+	order, err := resourceversion.CompareResourceVersion(a, b)
 	return err == nil && order < 0
 }

@@ -4,6 +4,7 @@ package tree
 import (
 	"fmt"
 	"maps"
+	"reflect"
 	"strings"
 
 	"k8s.io/apimachinery/pkg/runtime"
@@ -16,6 +17,12 @@ type Map = map[string]any
 // content, so callers must not change it.
 func Of(obj runtime.Object) (Map, error) {
 	return runtime.DefaultUnstructuredConverter.ToUnstructured(obj)
+}
+
+// IsNil reports whether obj is nil or a nil pointer.
+func IsNil(obj any) bool {
+	v := reflect.ValueOf(obj)
+	return !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil()
 }
 
 // Path names a field by the keys that lead to it. It does not enter lists.

@@ -23,12 +23,6 @@ type Fields struct {
 	fault *string
 }
 
-// IsNil reports whether obj is nil or a nil pointer.
-func IsNil(obj runtime.Object) bool {
-	v := reflect.ValueOf(obj)
-	return !v.IsValid() || v.Kind() == reflect.Pointer && v.IsNil()
-}
-
 // Of returns the fields of obj. An unstructured object is not copied. A typed
 // one is converted, without its managedFields, which would cost the most.
 func Of(obj runtime.Object) (Fields, error) {
