@@ -15,6 +15,7 @@ import (
 
 	"github.com/settle/settle"
 	"github.com/settle/settle/internal/testenv"
+	"github.com/settle/settle/internal/tree"
 )
 
 const (
@@ -283,13 +284,13 @@ func TestAServiceCannotStopBeingHeadless(t *testing.T) {
 func TestARefusedReplacementLeavesTheOldObject(t *testing.T) {
 	l := newLab(t)
 	service := func(name, address string) *object {
-		return l.parse(`{apiVersion: v1, kind: Service, metadata: {namespace: $NS, name: ` + name + `}, spec: {ports: [{port: 80}], clusterIP: ` + address + `}}`)
+		return l.parse(`{apiVersion: v1, kind: Service, metadata: {namespace: $NS, name: ` + name + `}, spec: {ports: [{port: 80}], clusterIP: "` + address + `"}}`)
 	}
-	old, ctx := service("x", "127.96.0.71"), testenv.Context(t)
+	old, ctx := service("x", ""), testenv.Context(t)
 	client := l.clientOf(old)
 	must(client.Apply(ctx, old))
-	must(client.Apply(ctx, service("other", "127.96.0.72")))
-	_, err := client.Apply(ctx, service("x", "127.96.0.72"), settle.Recreate())
+	taken := tree.At[string](must(client.Apply(ctx, service("other", ""))).Object.Object, "spec", "clusterIP")
+	_, err := client.Apply(ctx, service("x", taken), settle.Recreate())
 	failsWith(t, err, nil, "already allocated")
 	objectIs(t, settle.Unchanged)(client.Apply(ctx, old))
 }

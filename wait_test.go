@@ -7,6 +7,7 @@ import (
 	"io"
 	"net/http"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -64,9 +65,16 @@ func TestWaitForAnObjectThatDoesNotExistYet(t *testing.T) {
 	l.Wire.Before(request.Watch, func() { l.create(l.web(1, "")) })
 	equal(t, "available", must(l.deployments().Wait(testenv.Context(t), l.web(1, ""), settle.AwaitCreation())).Status.AvailableReplicas, 1)
 
-	l.once(request.Watch, func(send sender) (*http.Response, error) {
-		time.AfterFunc(100*time.Millisecond, func() { l.createSettings("a", "1") })
-		return send()
+	// This one comes after the read that follows the opening of the watch, so only an event tells of it.
+	var watching, created atomic.Bool
+	l.Wire.Intercept(func(r request, send sender) (*http.Response, error) {
+		reply, err := send()
+		if r.Watch() {
+			watching.Store(true)
+		} else if watching.Load() && !created.Swap(true) {
+			l.createSettings("a", "1")
+		}
+		return reply, err
 	})
 	equal(t, "value", must(l.maps().Wait(testenv.Context(t), l.settings(), settle.AwaitCreation())).Data["a"], "1")
 }

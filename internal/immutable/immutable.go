@@ -31,7 +31,7 @@ type Suspicion struct {
 	Vague bool
 	// Worded says that some cause spoke of immutability, and allWorded that each did.
 	Worded, allWorded bool
-	causes []metav1.StatusCause
+	causes            []metav1.StatusCause
 }
 
 // Suspect reads the refusal of an apply of want over the fields that the
