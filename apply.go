@@ -160,7 +160,7 @@ func (a *application[T]) write(ctx context.Context) (Result[T], error) {
 		return a.writeWithHandover(ctx)
 	}
 	body := a.body()
-	if refusal := kinds.Ignored(a.gvk.GroupKind(), body, a.owned()); refusal != nil {
+	if refusal := kinds.Ignored(a.gvk.GroupKind(), body, a.stored, a.manager); refusal != nil {
 		return a.refused(ctx, body, refusal)
 	}
 	return a.writeBody(ctx, body)
@@ -212,7 +212,7 @@ func (a *application[T]) body() tree.Map {
 		body = tree.Without(body, path)
 		// To drop a field of ours, or a part of a value that is applied whole, would reset it.
 		switch {
-		case slices.ContainsFunc(managed.Entries(a.stored), func(e managed.Entry) bool { return managed.Within(e.Fields, path) }):
+		case a.appliesWhole(body, path):
 			body = tree.With(body, path, tree.Get(a.stored, path...))
 		case managed.Has(owned, path):
 			body = tree.With(body, path, tree.Get(a.owned(), path...))
@@ -226,6 +226,14 @@ func (a *application[T]) body() tree.Map {
 		body = tree.With(body, tree.Path{"metadata", "uid"}, string(a.uid))
 	}
 	return body
+}
+
+// appliesWhole reports whether applying body would replace, as one value, the map that holds the field at path.
+func (a *application[T]) appliesWhole(body tree.Map, path tree.Path) bool {
+	touches := tree.Get(body, path[:len(path)-1]...) != nil
+	return managed.Owners(a.stored, path) == nil && slices.ContainsFunc(managed.Entries(a.stored), func(e managed.Entry) bool {
+		return managed.Within(e.Fields, path) && (touches || e.Manager == a.manager && e.Applied)
+	})
 }
 
 func (a *application[T]) send(ctx context.Context, body tree.Map, dryRun bool) (T, error) {

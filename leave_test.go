@@ -60,3 +60,31 @@ func TestLeaveFollowsStringDataIntoData(t *testing.T) {
 		}
 	}
 }
+
+func TestLeaveDoesNotTouchAMapThatIsWhollyAnothers(t *testing.T) {
+	l := newLab(t)
+	want := l.parse(`{apiVersion: v1, kind: Service, ` + named + `, spec: {ports: [{port: 80}]}}`)
+	leave, api := settle.Leave("spec.selector.colour"), l.Other.CoreV1().Services(l.Namespace)
+	must(l.clientOf(want).Apply(t.Context(), want, leave))
+	must(api.Patch(t.Context(), "x", types.MergePatchType, []byte(`{"spec": {"selector": {"app":"web","colour": "green"}}}`), metav1.PatchOptions{}))
+	want = l.parse(`{apiVersion: v1, kind: Service, ` + named + `, spec: {ports: [{port: 81}]}}`)
+	must(l.clientOf(want).Apply(t.Context(), want, leave))
+	equal(t, "selector", must(api.Get(t.Context(), "x", metav1.GetOptions{})).Spec.Selector, map[string]string{"app": "web", "colour": "green"})
+}
+
+func TestLeaveClaimsNoKeyOfAnOrdinaryMap(t *testing.T) {
+	l := newLab(t)
+	api := l.Other.CoreV1().ConfigMaps(l.Namespace)
+	l.createObject(`{apiVersion: v1, kind: ConfigMap, ` + named + `, data: {a: "0"}}`)
+	other := func(data string) {
+		must(api.Patch(t.Context(), "x", types.ApplyPatchType, []byte(`{"apiVersion":"v1","kind":"ConfigMap","metadata":{"name":"x"}`+data+`}`), metav1.PatchOptions{FieldManager: "other"}))
+	}
+	leave := settle.Leave("data.theirs")
+	want := l.parse(`{apiVersion: v1, kind: ConfigMap, ` + named + `, data: {a: "1"}}`)
+	must(l.clientOf(want).Apply(t.Context(), want, leave))
+	other(`,"data":{"theirs":"1"}`)
+	want = l.parse(`{apiVersion: v1, kind: ConfigMap, ` + named + `, data: {a: "2"}}`)
+	must(l.clientOf(want).Apply(t.Context(), want, leave))
+	other(`,"data":{"theirs":"2"}`) // a conflict if the key had become ours too
+	equal(t, "data", must(api.Get(t.Context(), "x", metav1.GetOptions{})).Data, map[string]string{"a": "2", "theirs": "2"})
+}

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -60,33 +61,43 @@ func (s *step) overwritten(written, now *unstructured.Unstructured) string {
 	return ""
 }
 
-// clashing names the managers that have added to the lists in which the server
-// finds fault with an apply. An apply keeps their items and fields beside its own.
-func clashing(live tree.Map, refusal error) (names []string) {
+// clashing names the managers that have added to the lists in which the server finds fault with an
+// apply, which keeps their items and fields beside its own. byHand says that all are edits with
+// kubectl, and of nothing outside those lists.
+func clashing(live tree.Map, refusal error) (names []string, byHand bool) {
 	status, ok := errors.AsType[*apierrors.StatusError](refusal)
 	if !ok || status.Status().Details == nil {
-		return nil
+		return nil, false
 	}
+	byHand = true
 	for _, cause := range status.Status().Details.Causes {
-		list, _, inList := strings.Cut(cause.Field, "[")
+		lists := listName.FindAllStringSubmatch(cause.Field, -1)
+		if lists == nil {
+			continue
+		}
+		outermost, _, _ := strings.Cut(cause.Field, "[")
 		for _, e := range managed.Entries(live) {
-			if inList && e.Manager != FieldManager && e.Subresource == "" && managed.Has(e.Fields, tree.Dotted(list)) {
-				names = append(names, e.Manager)
+			inside, outside := managed.Split(e.Fields, tree.Dotted(outermost))
+			if e.Manager != FieldManager && e.Subresource == "" && managed.Mentions(inside, lists[len(lists)-1][1]) {
+				names, byHand = append(names, e.Manager), byHand && custody.ByHand(e.Manager) && len(outside) == 0
 			}
 		}
 	}
 	slices.Sort(names)
-	return slices.Compact(names)
+	return slices.Compact(names), byHand
 }
+
+// listName matches each list in the server's name for a field.
+var listName = regexp.MustCompile(`(\w+)\[`)
 
 // dryRunPastClash follows the refusal of an apply whose manifest may be valid by
 // itself. Edits by hand that clash with it are drift, and the step takes them over to undo them.
 func (r *run) dryRunPastClash(ctx context.Context, p *plan, s *step, refusal error) (tree.Map, error) {
-	others := clashing(s.live, refusal)
+	others, byHand := clashing(s.live, refusal)
 	if others == nil || r.probe(ctx, s) != nil {
 		return nil, refusal
 	}
-	if slices.ContainsFunc(others, func(name string) bool { return !custody.ByHand(name) }) {
+	if !byHand {
 		return nil, fmt.Errorf("it is valid by itself, but not beside what %s set in the cluster: %s", strings.Join(others, ", "), refusal.Error())
 	}
 	s.takeOver = append(s.takeOver, others...)

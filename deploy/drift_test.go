@@ -121,3 +121,28 @@ func TestAMemberThatAFinalizerHoldsIsNamed(t *testing.T) {
 	}
 	s.says(err.Error(), "being deleted", "example.com/hold")
 }
+
+func TestWhatAnotherMadeImmutableIsNotRecreatedUnasked(t *testing.T) {
+	s := newSite(t)
+	c := configMap("c", "1").set("data.b", "2")
+	s.apply(c)
+	uid := s.live(c).uid()
+	s.edit("kubectl-edit", c, `{"immutable":true,"data":{"b":null},"metadata":{"annotations":{"theirs":"x"}}}`)
+	_, err := s.try(c)
+	if s.live(c).uid() != uid {
+		t.Errorf("recreated without --recreate: %v %v", err, s.live(c).get("metadata.annotations"))
+	}
+}
+
+func TestAClashSparesTheEditsOfOtherCommands(t *testing.T) {
+	s := newSite(t)
+	web := deployment("web").set("spec.template.spec.containers", []any{tree.Map(parse(`{name: main, image: "app:1", env: [{name: A, value: a}]}`))})
+	s.apply(web)
+	s.edit("kubectl-edit", web, `{"spec": {"replicas": 3, "template": {"spec": {"containers": [{"name": "main", "image": "app:1", "resources":{"limits":{"memory":"1Gi"}}, "env": [{"name": "A", "value":"a"}]}]}}}}`)
+	s.edit("kubectl-set", web, `{"spec": {"template": {"spec": {"containers": [
+		{"name": "main", "image": "app:1", "resources":{"limits":{"memory":"1Gi"}}, "env": [{"name": "A", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}]}]}}}}`)
+	r := s.apply(web)
+	if l := s.live(web); l.get("spec.replicas") != int64(3) {
+		t.Errorf("replicas %v, containers %v, %v", l.get("spec.replicas"), l.get("spec.template.spec.containers"), r.Objects[0].DriftBy)
+	}
+}

@@ -73,7 +73,8 @@ func (r *run) dryRunApply(ctx context.Context, p *plan, s *step, want tree.Map, 
 // holds nobody else's data. Only a new object leads back from that.
 func (s *step) sealed() bool {
 	shared := slices.ContainsFunc(managed.Entries(s.live), func(e managed.Entry) bool {
-		return e.Manager != FieldManager && (managed.Has(e.Fields, tree.Path{"data"}) || managed.Has(e.Fields, tree.Path{"binaryData"}))
+		has := func(field string) bool { return managed.Has(e.Fields, tree.Path{field}) }
+		return e.Manager != FieldManager && slices.ContainsFunc([]string{"data", "binaryData", "stringData", "immutable"}, has)
 	})
 	return s.id.Group == "" && s.live["immutable"] == true && s.intent.Want["immutable"] != true && !shared
 }

@@ -81,3 +81,39 @@ func TestARollbackRemovesJobsThatHaveNotStarted(t *testing.T) {
 	s.apply(web, migrate)
 	s.lacks(migrate)
 }
+
+func TestARollbackKeepsAJobThatTheSetFound(t *testing.T) {
+	s := newSite(t)
+	web, j := deployment("web"), job("manual").set("spec.suspend", true)
+	s.apply(web)
+	s.create("somebody", j)
+	r := s.applyFails(web.broken(), j)
+	if s.live(j) == nil {
+		t.Errorf("job gone: %+v", r.Rollback.Objects)
+	}
+}
+
+func TestARollbackKeepsAJobThatWasOnlyRelabelled(t *testing.T) {
+	s := newSite(t)
+	web, j := deployment("web"), job("manual").set("spec.suspend", true)
+	s.apply(web, j.label("version", "1"))
+	s.applyFails(web.broken(), j.label("version", "2"))
+	if s.live(j) == nil {
+		t.Errorf("job of the good revision gone")
+	}
+}
+
+func TestARollbackKeepsAJobThatRanAndWasSuspended(t *testing.T) {
+	s := newSite(t)
+	c, j := configMap("a", "1"), job("migrate").fate("run-forever").set("spec.backoffLimit", 3)
+	s.apply(c)
+	s.with(noWait).apply(c, j)
+	testenv.Eventually(t, "running", func() bool { return s.live(j).get("status.ready") == int64(1) })
+	s.edit("kubectl-patch", j, `{"spec":{"suspend":true}}`)
+	testenv.Eventually(t, "no pods", func() bool { return len(s.podUIDs()) == 0 })
+	r, err := s.deployer().Rollback(t.Context(), s.set, 0)
+	s.check(err)
+	if s.live(j) == nil {
+		t.Errorf("job gone: %+v", r.Objects)
+	}
+}

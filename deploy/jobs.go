@@ -21,7 +21,7 @@ import (
 func (r *run) begun(ctx context.Context, live tree.Map) bool {
 	var job batchv1.Job
 	if runtime.DefaultUnstructuredConverter.FromUnstructured(live, &job) != nil || job.Status.Succeeded+job.Status.Failed > 0 ||
-		jobState(live) == health.Ready || jobState(live) == health.Failed {
+		jobState(live) != health.Progressing { // suspending a Job removes the pods that would tell
 		return true
 	}
 	var pods []track.Object
@@ -45,12 +45,15 @@ func leftAlone(live tree.Map) string {
 	return "a rollback runs no Job, and undoes none"
 }
 
-// withdrawJobs deletes the Jobs that a later version put in place of the wanted
-// ones, if they have yet to start. They would otherwise run against the old version.
-func (r *run) withdrawJobs(ctx context.Context, p *plan) {
+// withdrawJobs deletes the Jobs that a failed run put in place of the old version's,
+// if they have yet to start. They would otherwise run against the old version.
+func (r *run) withdrawJobs(ctx context.Context, p, failed *plan) {
+	ctx, cancel := r.timed(ctx)
+	defer cancel()
 	for _, s := range p.steps {
-		later := s.is(kinds.Job) && s.action == ignore && s.wasMember && !s.intent.Settled(s.live, s.member.Mark)
-		if !later || custody.KeepMark(s.live) != "" || r.begun(ctx, s.live) {
+		was := failed.byID[s.id]
+		made := was != nil && was.done && was.outcome != settle.Updated && was.outcome != settle.Unchanged
+		if !made || !s.is(kinds.Job) || s.action != ignore || s.live == nil || s.captured != nil || custody.KeepMark(s.live) != "" || r.begun(ctx, s.live) {
 			continue
 		}
 		err := r.cluster.Insist(ctx, func(ctx context.Context) error {
@@ -61,7 +64,6 @@ func (r *run) withdrawJobs(ctx context.Context, p *plan) {
 			r.report.warn("%s has not started, and may yet run: %s", s.id, r.report.safe(err.Error()))
 			continue
 		}
-		r.wrote = true
 		r.report.update(s.row, func(o *Object) { o.Outcome, o.Note = settle.Deleted, "it had not started" })
 	}
 }

@@ -128,3 +128,24 @@ func TestWhatKubectlCreatedIsTakenOverIfItSavedItsConfiguration(t *testing.T) {
 		t.Error("a field that the manifest lacks has stayed")
 	}
 }
+
+func TestWhatKubectlCreatedAndNeverAppliedStays(t *testing.T) {
+	s := newSite(t)
+	s.create("kubectl-create", secret("db"))
+	m := object("v1", "Secret", "db").set("data.user", "YQ==")
+	s.edit("kubectl-client-side-apply", m, `{"metadata":{"annotations":{"kubectl.kubernetes.io/last-applied-configuration":"{\"apiVersion\":\"v1\",\"kind\":\"Secret\",\"metadata\":{\"name\":\"db\"},\"data\":{\"user\":\"YQ==\"}}"}},"data":{"user":"YQ=="}}`)
+	r := s.apply(m)
+	if s.live(m).get("data.password") == nil {
+		t.Errorf("password gone; warnings %v", r.Warnings)
+	}
+}
+
+func TestAServiceThatWasFoundHeadlessNeedNotSaySo(t *testing.T) {
+	s := newSite(t)
+	front := service("front")
+	s.create("somebody", front.set("spec.clusterIP", "None"))
+	s.apply(front)
+	s.apply(front.set("spec.clusterIP", "None"))
+	_, err := s.deployer().Rollback(t.Context(), s.set, 0)
+	s.check(err)
+}

@@ -165,6 +165,7 @@ func (r *run) undo(ctx context.Context, failed *plan, f *failure, old oldVersion
 			s.action, s.row.Outcome, s.row.Note = ignore, Kept, "it was being deleted before this run"
 		}
 	}
+	r.withdrawJobs(ctx, p, failed)
 	// A new webhook could refuse the old version. The rest goes once nothing refers to it,
 	// and before the wait, since a new quota or policy could keep the old version from getting ready.
 	n := 0

@@ -46,9 +46,6 @@ func (r *run) roll(ctx context.Context, p *plan, afterWrites func()) *failure {
 	if slices.ContainsFunc(p.steps, (*step).writes) {
 		r.report.begin(Applying, len(p.steps))
 	}
-	if p.direction != forward && r.lock != nil {
-		r.withdrawJobs(waitCtx, p)
-	}
 	ro.follow(waitCtx)
 	ro.applyAll(waitCtx)
 	if afterWrites != nil {

@@ -9,6 +9,8 @@ import (
 	"testing"
 	"time"
 
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
 	"github.com/settle/settle"
 	"github.com/settle/settle/deploy"
 	"github.com/settle/settle/health"
@@ -316,4 +318,29 @@ func TestARollbackSaysWhenAChangedCRDIsInItsWay(t *testing.T) {
 	}
 	s.says(err.Error(), "spec.colour", "leaves its CRD", "apply the old manifests")
 	s.apply(old...)
+}
+
+func TestARollbackRecreatesNoSecretWithOthersData(t *testing.T) {
+	s := newSite(t)
+	web, sec := deployment("web"), secret("db")
+	s.apply(web, sec)
+	theirs := s.read(object("v1", "Secret", "db").set("stringData.token", "theirs"))[0].Unstructured
+	_, err := s.api(sec).Apply(t.Context(), "db", theirs, metav1.ApplyOptions{FieldManager: "other"})
+	s.check(err)
+	_, err = s.try(web.broken(), sec.set("immutable", true))
+	if s.live(sec).get("data.token") == nil {
+		t.Errorf("their key is gone: %v", err)
+	}
+}
+
+func TestUnderOnDeleteNoPodGoesUnlessARunFailed(t *testing.T) {
+	s := newSite(t)
+	db := statefulSet("db").set("spec.updateStrategy.type", "OnDelete").fate("never-ready")
+	s.with(noWait).apply(db)
+	testenv.Eventually(t, "pod", func() bool { return s.live(db).get("status.replicas") == int64(1) })
+	before := s.podUIDs()
+	_, err := s.within(4 * time.Second).with(noRollback).try(db.image("db:2"))
+	if after := s.podUIDs(); len(after) != 1 || after[0] != before[0] {
+		t.Errorf("pod deleted %v %v %v", before, after, err)
+	}
 }

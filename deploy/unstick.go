@@ -23,8 +23,10 @@ import (
 func (ro *roller) mayBeStuck(s *step) bool {
 	before := ro.record.Numbered(ro.revision - 1)
 	midway := s.writes() && tree.Get(s.live, "status", "currentRevision") != tree.Get(s.live, "status", "updateRevision")
-	onDelete := tree.Get(s.manifest, "spec", "updateStrategy", "type") == string(appsv1.OnDeleteStatefulSetStrategyType)
-	return ro.p.direction != forward || midway && !onDelete || before != nil && before.Status != record.Ready
+	if tree.Get(s.manifest, "spec", "updateStrategy", "type") == string(appsv1.OnDeleteStatefulSetStrategyType) {
+		return ro.p.direction != forward || before != nil && !before.Status.Good() && before.Status != record.RolledBack
+	}
+	return ro.p.direction != forward || midway || before != nil && before.Status != record.Ready
 }
 
 // unsticker returns what deletes a StatefulSet's unready pods of a revision

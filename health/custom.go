@@ -43,6 +43,8 @@ type resourceStatus struct {
 	generation int64
 	// task is whether the kind runs to an end, so that running is not ready.
 	task bool
+	// backups is whether they are what the kind is about, and no side task.
+	backups bool
 }
 
 // taskNouns end the names of kinds that run to an end.
@@ -56,7 +58,7 @@ func judgeCustom(s subject) Verdict {
 	noun := words.Split(kind)
 	status := resourceStatus{
 		Fields: lenient.Map("status"), spec: lenient.Map("spec"), generation: s.generation(),
-		task: noun.EndsIn(taskNouns...) && !noun.Has("cron", "scheduled", "scaled"),
+		task: noun.EndsIn(taskNouns...) && !noun.Has("cron", "scheduled", "scaled"), backups: noun.Has("backup", "backups"),
 	}
 	counts, replicaSigns := status.replicaSigns()
 	signs := slices.Concat(status.conditionSigns(status.Fields), status.fieldSigns(), replicaSigns)

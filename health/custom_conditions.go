@@ -23,8 +23,8 @@ func (r resourceStatus) conditionSigns(holder view.Fields) (signs []sign) {
 		if !ok {
 			continue
 		}
-		if c.Type == "Available" && c.isTrue() && slices.ContainsFunc(all, func(c condition) bool { return c.Type == "Degraded" }) {
-			x.weight = summary // A part that fails makes such an object Degraded.
+		if x.weight == partial && superseded(c, all) {
+			x.weight = hint
 		}
 		x.fresh = c.generation() >= r.generation
 		if seen := c.generation(); seen > 0 && !x.fresh {
@@ -38,6 +38,20 @@ func (r resourceStatus) conditionSigns(holder view.Fields) (signs []sign) {
 	}
 	return signs
 }
+
+// superseded reports whether a condition about a part has no say. A stage on the way has none once
+// the work is done. An unknown part has none if the object is available, and has Degraded to tell of trouble.
+func superseded(c condition, all []condition) bool {
+	has := func(match func(condition) bool) bool { return slices.ContainsFunc(all, match) }
+	if words.Split(c.Type).Sense() == words.Step {
+		return has(func(c condition) bool { return c.isTrue() && isOutcome(words.Split(c.Type)) })
+	}
+	return c.Status == "Unknown" && c.Type != "Progressing" &&
+		has(func(c condition) bool { return c.Type == "Available" && c.isTrue() }) && has(func(c condition) bool { return c.Type == "Degraded" })
+}
+
+// isOutcome reports whether a condition's type is one such as Complete.
+func isOutcome(name words.Phrase) bool { return len(name) == 1 && name.Sense() == words.Done }
 
 // conditionsOf returns the latest condition of each type, from a list or from a map by type.
 func conditionsOf(holder view.Fields) (all []condition) {
@@ -148,13 +162,13 @@ func weightIf(test bool, then, otherwise weight) weight {
 // normalSign reads a condition that is True when all is well.
 func (r resourceStatus) normalSign(c condition, name, reason words.Phrase) (sign, bool) {
 	w := weightIf(name.Is(essential...) || name.EndsIn("synced") && name.Has("resource"), whole, partial)
-	outcome := len(name) == 1 && name.Sense() == words.Done
+	outcome := isOutcome(name)
 	switch {
-	case name.Is("ready"), outcome && c.isTrue():
+	case name.Is("ready"), outcome && c.isTrue() && r.task:
 		w = summary
-	case name.Has("valid", "validated", "applied") && reason.Sense() == words.Fatal:
-		w = whole // The spec was refused, and what is ready is an earlier one.
-	case name.Has("backup", "backups") && !r.task:
+	case (outcome || name.Has("valid", "validated", "applied")) && reason.Sense() == words.Fatal:
+		w = whole // The work failed, or the spec was refused and what is ready is an earlier one.
+	case name.Has("backup", "backups") && !r.task && !r.backups:
 		w = hint
 	}
 	switch desired, sized := r.desiredReplicas(); {
@@ -186,7 +200,7 @@ func unwanted(reason words.Phrase) bool {
 func abnormalSign(c condition, name, reason words.Phrase) (sign, bool) {
 	sense := name.Sense()
 	switch {
-	case c.isFalse() && (sense >= words.Trouble || sense == words.Busy && len(name) == 1 && reason.Sense() < words.Paused):
+	case c.isFalse() && (sense >= words.Trouble || sense == words.Busy && len(name) == 1 && (reason.Sense() == words.Good || reason.Sense() == words.Done)):
 		return c.says(Ready, hint)
 	case !c.isTrue() && c.Status != "":
 		return c.says(Unknown, hint)

@@ -18,7 +18,7 @@ var (
 	flagNouns  = []string{"ready", "healthy", "available", "synced"}
 	errorNouns = []string{"error", "errors", "failure", "problems"}
 	// labelNouns end the names of fields whose text somebody chose, or that tells of no state.
-	labelNouns = []string{"name", "namespace", "id", "ref", "type", "kind", "mode", "policy", "strategy", "message", "description"}
+	labelNouns = []string{"name", "namespace", "id", "ref", "type", "kind", "mode", "level", "policy", "strategy", "message", "description"}
 )
 
 // oneWord matches the spelling of a constant, such as CreateFailed or CREATE_FAILED.
@@ -156,7 +156,7 @@ func (r resourceStatus) fieldSign(name words.Phrase, path string, value any, hol
 		return x, true
 	case !name.EndsIn(labelNouns...) && !strings.Contains(path, ".") && oneWord.MatchString(text):
 		// Whatever the field is called, a value such as Pending or NotFound is no good news.
-		if sense := words.Split(text).Sense(); sense == words.Busy || sense >= words.Trouble {
+		if phrase := words.Split(text); !phrase.Has("no") && (phrase.Sense() == words.Busy || phrase.Sense() >= words.Trouble) {
 			return sign{Verdict: verdict(Progressing, view.Word(text, string(Progressing)), path+" is "+text), weight: hint}, true
 		}
 	}

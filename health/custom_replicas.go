@@ -9,10 +9,10 @@ import (
 
 // The names under which operators count replicas. Of each, the first that is present is read.
 var (
-	specCounts      = []string{"replicas", "instances", "size"}
+	specCounts      = []string{"replicas", "instances"}
 	goalCounts      = []string{"desiredReplicas", "desiredNumberScheduled", "expectedNodes"}
 	desiredCounts   = slices.Concat(goalCounts, specCounts)
-	totalCounts     = []string{"replicas", "instances", "size", "currentNumberScheduled"}
+	totalCounts     = []string{"replicas", "instances", "currentNumberScheduled"}
 	updatedCounts   = []string{"updatedReplicas", "upToDateReplicas", "updatedNumberScheduled"}
 	availableCounts = []string{"availableReplicas", "readyReplicas", "numberAvailable", "numberReady", "readyInstances", "availableNodes", "updatedAvailableReplicas"}
 )

@@ -18,7 +18,7 @@ func TestConventionOfConditions(t *testing.T) {
 			"Ready=True@2 Released=True@1", "Ready=True@2 Degraded=True@1", "Degraded=False", "AllReplicasReady=True NoWarnings=True",
 			"Available=True UpgradeAvailable=False", "ScalingActive=True", "NotReady=True Ready=True", "Ready=False Ready=True",
 			"Available=True MetricsReady=False/MetricsDisabled", "Running=True/Successful Failure=False", "ParametersGenerated=True",
-			"Done=True Started=False", "Available=True Degraded=False DNSReachable=Unknown", "Reconciling=False",
+			"Done=True Started=False", "Available=True Degraded=False DNSReachable=Unknown", "Reconciling=False/Succeeded", "Available=True@2 Completed=True@1",
 			"ServersReady=True LastBackupSucceeded=False/Failed", "Ready=True LicenseValid=False/NotPresent",
 		},
 		progressing: {
@@ -27,14 +27,14 @@ func TestConventionOfConditions(t *testing.T) {
 			"Ready=True PartiallyReady=True", "Available=True Progressing=True/ReplicaSetUpdated", "Available=True RollingOut=True",
 			"Configured=True Deployed=False", "Scheduled=True Initialized=True", "Synced=True/ReconcileSuccess", "ACK.Recoverable=True",
 			"Ready=True@1", "Accepted=True@2 Programmed=True@1", "Stalled=True@1", "Ready=True@1 Synced=True@2",
-			"Ready=True ConfigApplied=False/Rejected", "Available=True DNSReachable=Unknown", "Succeeded=True@1",
+			"Ready=True ConfigApplied=False/Rejected", "Available=True DNSReachable=Unknown", "Available=True Degraded=False Progressing=False/ReconcileFailed",
 		},
 		failed: {
 			"Stalled=True Ready=False", "Failed=True", "InvalidSpec=True", "ACK.Terminal=True", "Complete=True/JobFailed",
 			"Available=True Progressing=False/ProgressDeadlineExceeded", "Ready=True Completed=True/Failed",
 		},
 		suspended: {"Ready=True Paused=True", "ReconciliationPaused=True", "Ready=True Synced=False/ReconcilePaused"},
-		unknown:   {"Purple=True", "Syncing=False/Error"},
+		unknown:   {"Purple=True", "Syncing=False/Error", "Deleting=False", "Provisioning=False/WaitingForDependency"},
 	} {
 		for _, short := range list {
 			cases = append(cases, verdictCase{name: short, status: conditions(short), want: want})
@@ -50,7 +50,7 @@ func TestConventionOfFields(t *testing.T) {
 			"phase: Running", "state: ACTIVE", "status: Completed", "phase: Cluster in healthy state", "health: green", "ready: true",
 			"readyToUse: true", "ready: 3/3", "phase: UpgradeSucceeded", "clusterState: Up to date", "applicationState: {state: RUNNING}",
 			"phase: Ready, lastBackupStatus: Failed", "phase: Ready, history: [{phase: Failed}]", "url: example.com", "phase: Ready, error: ''",
-			"state: Open", "secretName: pending", "phase: Ready, validation: Pending", "pools: [{replicas: 2, readyReplicas: 2}]",
+			"state: Open", "secretName: pending", "logLevel: error", "reason: NoChanges", "phase: Ready, validation: Pending", "pools: [{replicas: 2, readyReplicas: 2}]",
 		},
 		progressing: {
 			"phase: Pending", "phase: Setting up primary", "phase: Compacting", "state: NOT_READY", "state: error", "phase: Degraded",
@@ -86,7 +86,8 @@ func TestConventionAcrossAStatus(t *testing.T) {
 		{"with a phase against its condition", "", "phase: Upgrading, message: step 2, " + isReady, progressing, "phase is Upgrading: step 2"},
 		{"short of replicas", "replicas: 3", "readyReplicas: 2, " + isReady, progressing, "2 of 3 available"},
 		{"short of instances", "instances: 3", "instances: 2, " + conditions("Failed=False"), progressing, "2 of 3 exist"},
-		{"short of its size", "size: 3", "size: 2", progressing, "2 of 3 exist"},
+		{"with a size that is no count", "size: 100", "size: 93, readyReplicas: 1, " + isReady, ready, ""},
+		{"done with a step, and short of replicas", "", "replicas: 3, readyReplicas: 0, " + conditions("Succeeded=True"), progressing, "0 of 3"},
 		{"with old replicas", "replicas: 3", counts(4, 3, 3), progressing, "3 of 4 updated"},
 		{"with a partition", "replicas: 3, updateStrategy: {partition: 2}", counts(3, 1, 3), ready, ""},
 		{"at zero replicas", "replicas: 0", counts(0, 0, 0) + conditions("Available=False"), ready, ""},
@@ -104,6 +105,7 @@ func TestConventionAcrossAStatus(t *testing.T) {
 		{"ended badly", "", conditions("Succeeded=False/Failed"), failed, ""},
 		{"ended in error", "", "phase: Error", failed, ""},
 	})
+	checkVerdicts(t, "example.com/v1 BackupSchedule", []verdictCase{{"without storage", "", conditions("Validated=True BackupStorageReady=False"), progressing, ""}})
 	checkVerdicts(t, "aws.upbound.io/v1beta1 ProviderConfig", []verdictCase{{"unused", "", "", ready, ""}})
 }
 

@@ -7,6 +7,7 @@ import (
 	"k8s.io/apimachinery/pkg/runtime/schema"
 	"k8s.io/apimachinery/pkg/util/validation/field"
 
+	"github.com/settle/settle/internal/managed"
 	"github.com/settle/settle/internal/tree"
 )
 
@@ -36,9 +37,11 @@ func WithoutHeld(gk schema.GroupKind, want, live tree.Map) tree.Map {
 }
 
 // Ignored returns the refusal that the server should give to an apply, and does not. It
-// keeps a Service headless when the applier, who owns the given fields, stops asking for that.
-func Ignored(gk schema.GroupKind, want, owned tree.Map) error {
-	if gk != Service || tree.Get(owned, "spec", "clusterIP") != "None" || tree.At[string](want, "spec", "clusterIP") != "" || tree.Get(want, "spec", "type") == "ExternalName" {
+// keeps a Service headless when the only manager that asked for that stops doing so.
+func Ignored(gk schema.GroupKind, want, live tree.Map, manager string) error {
+	address := tree.Path{"spec", "clusterIP"}
+	if gk != Service || tree.Get(live, address...) != "None" || tree.At[string](want, address...) != "" || tree.Get(want, "spec", "type") == "ExternalName" ||
+		!managed.Has(managed.AppliedBy(live, manager), address) || len(managed.Owners(live, address)) > 1 {
 		return nil
 	}
 	return apierrors.NewInvalid(gk, tree.At[string](want, "metadata", "name"), field.ErrorList{

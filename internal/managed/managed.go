@@ -53,6 +53,32 @@ func AppliedBy(obj tree.Map, manager string) Set {
 // Has reports whether set holds the field at path, or anything below it.
 func Has(set Set, path tree.Path) bool { return tree.Get(set, fieldKeys(path)...) != nil }
 
+// Split returns the part of set at or below path, and the rest.
+func Split(set Set, path tree.Path) (inside, outside Set) {
+	keys := fieldKeys(path)
+	return tree.With(Set{}, keys, tree.Get(set, keys...)), tree.Without(set, keys)
+}
+
+// Mentions reports whether set holds a field of that name, at any depth.
+func Mentions(set Set, name string) bool {
+	for key := range set {
+		if key == "f:"+name || Mentions(tree.At[Set](set, key), name) {
+			return true
+		}
+	}
+	return false
+}
+
+// Owners names the managers that hold the field at path, or anything below it.
+func Owners(obj tree.Map, path tree.Path) (names []string) {
+	for _, e := range Entries(obj) {
+		if Has(e.Fields, path) {
+			names = append(names, e.Manager)
+		}
+	}
+	return names
+}
+
 // Within reports whether set holds as one value a map that path leads into. A Service's selector is such a map.
 func Within(set Set, path tree.Path) bool {
 	for i := 1; i < len(path); i++ {

@@ -110,7 +110,7 @@ func Predecessors(live tree.Map, owner *Owner, manager string) []string {
 	}
 	var names []string
 	for _, e := range managed.Entries(live) {
-		saved := e.Manager == "kubectl-create" && Annotation(live, corev1.LastAppliedConfigAnnotation) != ""
+		saved := e.Manager == "kubectl-create" && managed.Has(e.Fields, tree.Path{"metadata", "annotations", corev1.LastAppliedConfigAnnotation})
 		if e.Subresource == "" && (saved || slices.Contains(kubectl, e.Manager) || owner != nil && slices.Contains(owner.Managers, e.Manager)) {
 			names = append(names, e.Manager)
 		}
