@@ -194,6 +194,7 @@ func TestOneGroupsDiscoveryFails(t *testing.T) {
 // It is not parallel, since the other tests need the server.
 func TestTheServerRestartsInTheMiddleOfAWait(t *testing.T) {
 	s := newSite(t, fp.HTTP2)
+	s.opts.LeaseDuration = 0 // the default outlasts a slow restart
 	s.apply(before)
 	held := version{configMap("settings", "2"), deployment("web", pods{app: "web", image: "2", fate: "never-ready"})}
 	s.config = s.As(t, "edit").Config // a server that has just started refuses all but administrators

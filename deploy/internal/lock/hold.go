@@ -21,18 +21,21 @@ func (l *Lock) safeFor() time.Duration { return time.Until(*l.safeUntil.Load()) 
 func (l *Lock) keep() {
 	defer close(l.ended)
 	// A renewal that stalls leaves time for another. That gets longer, since the server may merely be slow.
-	patience := l.Duration / 3
+	patience, unrefused := l.Duration/3, time.Now()
 	for pause := l.Duration / 5; retry.Sleep(l.held, pause, nil) == nil; {
 		ctx, cancel := context.WithTimeout(l.held, patience)
 		err := l.renew(ctx)
 		cancel()
+		if err == nil || passing(err) {
+			unrefused = time.Now()
+		}
 		switch pause, patience = l.Duration/50, min(2*patience, 2*l.Duration); {
 		case err == nil:
 			pause, patience = l.Duration/5, l.Duration/3
 		case errors.Is(err, ErrLost), apierrors.IsNotFound(err):
 			l.end(ErrLost)
-		// A server that has just started refuses everybody for a moment, so a refusal gets the time that is safe.
-		case l.safeFor() < -lapses*l.Duration, l.safeFor() < 0 && !passing(err):
+		// A server that has just started refuses everybody for a moment, so a refusal has to last.
+		case l.safeFor() < -lapses*l.Duration, time.Since(unrefused) > l.Duration:
 			l.end(fmt.Errorf("%w: it could not be renewed: %w", ErrLost, err))
 		}
 	}

@@ -194,7 +194,8 @@ func TestALapseHoldsWritesUntilARenewalSucceeds(t *testing.T) {
 	if err := p.write(brief); err == nil || len(p.proxy.Requests(faultproxy.To("/configmaps"))) > 0 {
 		t.Errorf("got %v, want the write to be held back", err)
 	}
-	p.proxy.Inject(nil)
+	// A server that has just started refuses everybody.
+	p.proxy.Inject(faultproxy.First(3, faultproxy.Unauthorized, faultproxy.To("/leases")))
 	if err := p.write(ctx); err != nil {
 		t.Error(err)
 	}
