@@ -2,7 +2,6 @@ package settle
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"slices"
@@ -237,7 +236,7 @@ func (a *application[T]) appliesWhole(body tree.Map, path tree.Path) bool {
 }
 
 func (a *application[T]) send(ctx context.Context, body tree.Map, dryRun bool) (T, error) {
-	data, err := json.Marshal(body)
+	data, err := intent.Encode(body)
 	if err != nil {
 		return *new(T), err
 	}

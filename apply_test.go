@@ -196,3 +196,10 @@ func TestApplyNeedsOnlyAnEditorsRights(t *testing.T) {
 	failsWith(t, err, nil, "apply Deployment "+l.Namespace+"/web")
 	equal(t, "is Forbidden", apierrors.IsForbidden(err), true)
 }
+
+func TestApplyStoresEveryCharacter(t *testing.T) {
+	l := newLab(t)
+	for _, text := range []string{"x\u0085y", "x\x7fy", "x\u009by", "\ufeffx", "x\ufffey", "x\u2028y", "é😀\x1b"} {
+		equal(t, "the value", must(l.maps().Apply(t.Context(), l.settings("a", text))).Object.Data["a"], text)
+	}
+}

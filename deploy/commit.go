@@ -34,6 +34,13 @@ func (r *run) needsRevision(p *plan) bool {
 
 // lockAndRecord takes the lock, and records the intent of a plan that is still valid under it.
 func (r *run) lockAndRecord(ctx context.Context, p *plan, planner planner) (*plan, error) {
+	if r.record.Version == "" {
+		checkCtx, cancel := r.timed(ctx)
+		defer cancel()
+		if err := r.store.CheckClose(checkCtx); err != nil {
+			return nil, refused(err)
+		}
+	}
 	namespace := p.byID[settle.ID{Kind: kinds.Namespace.Kind, Name: r.Namespace}]
 	if namespace != nil && namespace.live == nil {
 		if err := r.createOwnNamespace(ctx, p, namespace); err != nil {
@@ -148,7 +155,8 @@ func (r *run) takeStock(p *plan) {
 	for _, s := range p.steps {
 		m := s.member
 		m.ID, m.Version, m.Keep = s.id, s.gvk.Version, custody.KeepMark(s.intent.Want) != ""
-		if s.done || !s.writes() {
+		unwritten := s.writes() && !s.done
+		if m.Behind = unwritten && m.Mark.Want != s.intent.Sum(); !unwritten {
 			m.CreateOnly = s.asksCreateOnly()
 		}
 		// A Job that a rollback did not run is no part of what should be there.

@@ -4,12 +4,19 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 	"time"
 
+	corev1 "k8s.io/api/core/v1"
+	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+
+	"github.com/settle/settle"
 	"github.com/settle/settle/deploy/internal/follow"
+	"github.com/settle/settle/deploy/internal/order"
 	"github.com/settle/settle/health"
+	"github.com/settle/settle/internal/kinds"
 	"github.com/settle/settle/internal/verdicts"
 )
 
@@ -25,6 +32,7 @@ type failure struct {
 // conclude gives the unready steps their evidence, and returns nil if all is well.
 func (ro *roller) conclude(ctx context.Context, outcome follow.Outcome, timeout time.Duration, timedOut bool) *failure {
 	f := &failure{blind: outcome.Err != nil, refused: ro.p.err() != nil}
+	ro.hideUsedSecrets(ctx, outcome)
 	var rows []*Object
 	unwritten := 0
 	for _, s := range ro.p.steps {
@@ -58,6 +66,28 @@ func (ro *roller) conclude(ctx context.Context, outcome follow.Outcome, timeout 
 		ro.report.failure(f.err, culprits(rows, timedOut))
 	}
 	return f
+}
+
+// hideUsedSecrets reads the Secrets of the pods whose logs are evidence, so that their values are hidden, whoever deployed them.
+func (r *run) hideUsedSecrets(ctx context.Context, outcome follow.Outcome) {
+	used := map[settle.ID]bool{}
+	for item, ending := range outcome.Unready {
+		if ending.Object != nil && slices.ContainsFunc(ending.Verdict.Causes, func(c health.Cause) bool { return len(c.Logs) > 0 }) {
+			for _, id := range order.Uses(item.ID, ending.Object.Object) {
+				used[id] = id.GroupKind() == kinds.Secret
+			}
+		}
+	}
+	ids := slices.DeleteFunc(slices.Collect(maps.Keys(used)), func(id settle.ID) bool { return !used[id] })
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), landing)
+	defer cancel()
+	// One that cannot be read cannot be hidden.
+	_ = r.cluster.Each(ctx, len(ids), func(ctx context.Context, i int) error {
+		if secret, err := r.cluster.Dynamic.Resource(corev1.SchemeGroupVersion.WithResource("secrets")).Namespace(ids[i].Namespace).Get(ctx, ids[i].Name, metav1.GetOptions{}); err == nil {
+			r.report.hide(secret.Object)
+		}
+		return nil
+	})
 }
 
 func (r *run) showEnding(row *Object, ending follow.Ending, timedOut bool) {

@@ -117,3 +117,11 @@ func TestARollbackKeepsAJobThatRanAndWasSuspended(t *testing.T) {
 		t.Errorf("job gone: %+v", r.Objects)
 	}
 }
+
+func TestAnExportedJobCanBeApplied(t *testing.T) {
+	s := newSite(t)
+	exported := s.create("somebody", job("work"))
+	s.apply(exported)
+	s.delete()
+	s.row(s.apply(exported).Objects, exported, settle.Created)
+}

@@ -4,6 +4,9 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
+	"net/http"
+	"strings"
 	"testing"
 	"time"
 
@@ -108,4 +111,18 @@ func TestAKindThatIsNoLongerServedDoesNotBlockTheRecord(t *testing.T) {
 	})
 	s.apply(stay)
 	s.row(s.delete().Objects, stay, settle.Deleted)
+}
+
+func TestARunThatLosesTheLockBeforeItsRollbackSaysSo(t *testing.T) {
+	s := newSite(t).with(func(o *deploy.Options) { o.LeaseDuration = 5 * time.Second })
+	s.apply(deployment("web"))
+	s.Wire.Intercept(func(r testenv.Request, send func() (*http.Response, error)) (*http.Response, error) {
+		if r.Method == http.MethodGet && strings.Contains(r.Path, "/secrets/settle.app.") { // the old version
+			s.edit("thief", lease, `{"spec": {"holderIdentity": "thief"}}`)
+			return nil, io.ErrUnexpectedEOF
+		}
+		return send()
+	})
+	result := s.applyFails(deployment("web").broken())
+	s.says(result.Rollback.Skipped, "lock was lost")
 }

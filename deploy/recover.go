@@ -69,9 +69,19 @@ func (r *run) closeRollback(ctx context.Context, p *plan, f *failure, to int, er
 		r.report.rolledBack(Rollback{To: to})
 		return errors.Join(f.err, r.close(ctx, p, record.RolledBack, f.err.Error()))
 	}
+	lost := r.mayWrite()
+	switch began := p.direction == undo && slices.ContainsFunc(p.steps, func(s *step) bool { return s.done }); {
+	case lost != nil && !began:
+		r.report.rolledBack(Rollback{Skipped: inert(lost.Error())})
+		return errors.Join(f.err, lost)
+	case lost != nil:
+		err = lost
+	case ctx.Err() != nil:
+		err = errors.New("it was interrupted")
+	}
 	r.report.rolledBack(Rollback{To: to, Error: inert(err.Error())})
 	status, failed := record.Failed, fmt.Errorf("%w\n%w: %w", f.err, ErrRollbackFailed, err)
-	if ctx.Err() != nil && r.mayWrite() == nil {
+	if ctx.Err() != nil && lost == nil {
 		status, failed = record.Interrupted, f.err
 	}
 	if closeErr := r.close(ctx, p, status, f.err.Error()); closeErr != nil && !errors.Is(err, closeErr) {

@@ -9,9 +9,14 @@ import (
 
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
+	"k8s.io/apimachinery/pkg/runtime"
+
+	"github.com/settle/settle"
 	"github.com/settle/settle/deploy/internal/follow"
 	"github.com/settle/settle/health"
 	"github.com/settle/settle/health/rules"
+	"github.com/settle/settle/internal/fingerprint"
+	"github.com/settle/settle/internal/tree"
 )
 
 // Goal is what a wait is for. The zero Goal is readiness.
@@ -58,6 +63,9 @@ func (r *run) look(ctx context.Context, target Target, config follow.Config) (ro
 	r.report.begin(Waiting, len(all))
 	items, unready := r.itemsOf(all, config.Goal)
 	config.Cluster, config.Diagnose, config.Trouble = r.cluster, r.Diagnose, r.trouble
+	if r.named() {
+		config.Diagnose.Judge = r.judgeMembers
+	}
 	follower := follow.Start(waitCtx, config, slices.DeleteFunc(slices.Clone(items), func(item *follow.Item) bool { return item == nil }))
 	for _, item := range items {
 		if item != nil {
@@ -70,6 +78,7 @@ func (r *run) look(ctx context.Context, target Target, config follow.Config) (ro
 	timedOut := ctx.Err() == nil && waitCtx.Err() != nil
 	outcome := follower.Stop(ctx.Err() == nil)
 	r.warnBlind(outcome)
+	r.hideUsedSecrets(ctx, outcome)
 	for i, s := range all {
 		if ending, found := outcome.Unready[items[i]]; found {
 			r.showEnding(s.row, ending, timedOut)
@@ -86,6 +95,23 @@ func (r *run) look(ctx context.Context, target Target, config follow.Config) (ro
 		}
 	}
 	return rows, failure, nil
+}
+
+// judgeMembers does not call a member ready that a run which stopped part-way has yet to change.
+func (r *run) judgeMembers(obj runtime.Object, facts health.Facts) health.Verdict {
+	verdict := r.Diagnose.Judge(obj, facts)
+	live, ok := obj.(*unstructured.Unstructured)
+	if !ok || verdict.State != health.Ready {
+		return verdict
+	}
+	m := r.record.Members[settle.IDOf(live)]
+	asMarked := func(leave []tree.Path) bool {
+		return fingerprint.Apply{Manager: FieldManager, Leave: leave}.Mark(live.Object).Owned == m.Mark.Owned
+	}
+	if m.Behind && slices.ContainsFunc([][]tree.Path{nil, {replicas}}, asMarked) {
+		return health.Verdict{State: health.Progressing, Reason: "NotApplied", Message: fmt.Sprintf("revision %d has not been applied to it", r.record.Latest().Number)}
+	}
+	return verdict
 }
 
 // itemsOf has no item for an object whose verdict is final already, and returns the rows of those that failed.

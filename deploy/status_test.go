@@ -1,7 +1,9 @@
 package deploy_test
 
 import (
+	"context"
 	"errors"
+	"fmt"
 	"testing"
 
 	"github.com/settle/settle/deploy"
@@ -65,5 +67,39 @@ func TestJudgeKnowsTheDefinitionsAmongTheObjects(t *testing.T) {
 		if result, _ := deploy.Judge(s.read(docs...), deploy.Options{}); result.Objects[0].State != want {
 			t.Errorf("got %+v, want %s", result.Objects[0], want)
 		}
+	}
+}
+
+func TestAMemberThatAStoppedRunDidNotReachIsNotReady(t *testing.T) {
+	s := newSite(t)
+	first, web := deployment("first").wave("-1"), deployment("web")
+	s.apply(web)
+	ctx, stop := context.WithCancel(t.Context())
+	done := s.start(ctx, first.fate("never-ready"), web.image("app:2"))
+	s.awaitEvent("is not ready")
+	isBehind := func() {
+		result, err := s.deployer().Status(t.Context(), deploy.Target{Set: s.set})
+		if row := s.row(result.Objects, web, ""); !errors.Is(err, deploy.ErrNotReady) || row.Reason != "NotApplied" {
+			t.Errorf("got %+v, %v, want NotApplied", row.Verdict, err)
+		}
+	}
+	isBehind() // the record is as a killed run leaves it
+	stop()
+	<-done
+	isBehind()
+	s.apply(first, web.image("app:2"))
+	_, err := s.deployer().Status(t.Context(), deploy.Target{Set: s.set})
+	s.check(err)
+}
+
+func TestTheSecretsThatAPodUsesAreHiddenInItsLog(t *testing.T) {
+	s := newSite(t)
+	password := secret("db")
+	s.create("somebody", password)
+	web := deployment("web").mounting(password).fate("crash").set("spec.template.metadata.annotations[settle.dev/sandbox-log]", "login with hunter2-old failed")
+	applied := s.applyFails(web)
+	looked, _ := s.deployer().Status(t.Context(), deploy.Target{Names: []string{"deploy/web"}})
+	for _, result := range []*deploy.Result{applied, looked} {
+		s.says(fmt.Sprint(result.Objects[0].Causes), "login with (hidden) failed")
 	}
 }

@@ -157,9 +157,26 @@ func nearKey(m map[string]any, key string) string {
 	return suggest.Closest(key, slices.Collect(maps.Keys(m)))
 }
 
+// dropJobIdentity removes the labels in which the server has put a Job's UID. It refuses them on a new Job.
+func dropJobIdentity(content tree.Map) {
+	uid := tree.At[string](content, "metadata", "uid")
+	if content["kind"] != "Job" || uid == "" || tree.Get(content, "spec", "manualSelector") == true {
+		return
+	}
+	for _, labels := range []string{"metadata.labels", "spec.template.metadata.labels", "spec.selector.matchLabels"} {
+		maps.DeleteFunc(tree.At[tree.Map](content, tree.Dotted(labels)...), func(key string, value any) bool {
+			return strings.HasSuffix(key, "controller-uid") && value == uid
+		})
+	}
+	if tree.Zero(tree.Get(content, "spec", "selector")) {
+		delete(tree.At[tree.Map](content, "spec"), "selector")
+	}
+}
+
 func dropServerFields(content map[string]any) {
 	delete(content, "status")
 	metadata, _ := content["metadata"].(map[string]any)
+	dropJobIdentity(content)
 	for _, key := range tree.ServerMetadata {
 		delete(metadata, key)
 	}

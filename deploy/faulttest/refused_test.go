@@ -97,7 +97,7 @@ func TestASlowLoginIsNotTakenForNoCluster(t *testing.T) {
 
 func TestAMissingPermissionIsNamedBeforeAnyChange(t *testing.T) {
 	t.Parallel()
-	for _, missing := range []string{"get secrets", "create secrets", "create leases", "get deployments", "patch deployments"} {
+	for _, missing := range []string{"get secrets", "create secrets", "update secrets", "create leases", "get deployments", "patch deployments"} {
 		t.Run(missing, func(t *testing.T) {
 			s := parallelSite(t)
 			role := &rbacv1.ClusterRole{ObjectMeta: metav1.ObjectMeta{Name: s.Namespace}}

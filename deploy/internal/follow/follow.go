@@ -182,6 +182,8 @@ func (f *Follower) Wait(ctx context.Context) {
 type Ending struct {
 	Verdict health.Verdict
 	Details diagnose.Details
+	// Object is its latest version, or nil.
+	Object *unstructured.Unstructured
 }
 
 // Outcome is how a Follower ended.
@@ -214,7 +216,7 @@ func (f *Follower) Stop(evidence bool) Outcome {
 	f.cancel() // under the lock, so that no verdict changes from here on
 	f.mu.Unlock()
 	for _, item := range f.unready() {
-		ending := Ending{Verdict: item.verdict}
+		ending := Ending{Verdict: item.verdict, Object: item.object}
 		if item.object != nil {
 			ending.Details = f.doctor.Details(item.object.GetUID())
 		}

@@ -108,6 +108,8 @@ type Member struct {
 	Mark    fingerprint.Mark `json:"mark,omitzero"`
 	// Since is the revision that brought it.
 	Since int `json:"since"`
+	// Behind says that the latest revision changes it, and is not known to have got that far.
+	Behind bool `json:"behind,omitempty"`
 	// Leftover says that the present version lacks it.
 	Leftover bool `json:"leftover,omitempty"`
 	// Done is the digest of the manifest with which a Job last succeeded.

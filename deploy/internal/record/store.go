@@ -87,6 +87,19 @@ func (s Store) load(ctx context.Context, known *Record) (*Record, error) {
 	return r, nil
 }
 
+// CheckClose returns the refusal of an update, which a run that has created the record would meet only at its end.
+func (s Store) CheckClose(ctx context.Context) error {
+	err := s.Cluster.Try(ctx, func(ctx context.Context) error {
+		head := &corev1.Secret{ObjectMeta: metav1.ObjectMeta{Name: s.ObjectName()}, Type: headType}
+		_, err := s.secrets().Update(ctx, head, metav1.UpdateOptions{DryRun: []string{metav1.DryRunAll}})
+		return err
+	})
+	if !apierrors.IsForbidden(err) {
+		return nil
+	}
+	return s.failed("write", err)
+}
+
 // Save writes the record, provided that nobody else has since it was loaded.
 func (s Store) Save(ctx context.Context, r *Record) error {
 	_, err := s.save(ctx, r)

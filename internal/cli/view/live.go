@@ -44,7 +44,8 @@ func (p *Progress) erase(out *page) {
 		rows += 1 + max(0, width-1)/out.width
 	}
 	if rows > 0 {
-		out.buf.WriteString("\r" + ansi.CursorUp(rows) + ansi.EraseScreenBelow)
+		// Line by line: tmux keeps in its history a screen that is erased from the top.
+		out.buf.WriteString("\r" + strings.Repeat(ansi.CursorUp(1)+ansi.EraseEntireLine, rows))
 	}
 	p.drawn = p.drawn[:0]
 }

@@ -76,7 +76,7 @@ func TestLiveViewFitsTheTerminal(t *testing.T) {
 			}
 		}
 		p.Stop()
-		if got, want := pass(p, &out, time.Minute), "\r"+ansi.CursorUp(len(lines))+ansi.EraseScreenBelow; got != want || len(lines) >= 24 {
+		if got, want := pass(p, &out, time.Minute), "\r"+strings.Repeat(ansi.CursorUp(1)+ansi.EraseEntireLine, len(lines)); got != want || len(lines) >= 24 {
 			t.Errorf("a frame of %d lines ended with %q, want %q", len(lines), got, want)
 		}
 	})
