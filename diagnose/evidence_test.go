@@ -172,3 +172,22 @@ func TestOddObjectsAndFakesAreJudged(t *testing.T) {
 		}
 	}
 }
+
+func TestARunThatShowsTogetherWithItsSidecarIsNotItsLastChance(t *testing.T) {
+	l := newLab(t)
+	d, p := diagnose.Start(t.Context(), l.Client, diagnose.Options{}, nil), l.waitingPod("", "")
+	p.Spec.Containers = append(p.Spec.Containers, corev1.Container{Name: "proxy"})
+	for _, step := range []struct {
+		restarts int32
+		proxyUp  bool
+		want     health.State
+	}{{0, false, health.Progressing}, {4, false, health.Progressing}, {5, true, health.Progressing}, {6, true, health.Failed}} {
+		p.Status.ContainerStatuses = []corev1.ContainerStatus{
+			{Name: "web", RestartCount: step.restarts, State: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: 1}}},
+			{Name: "proxy", Ready: step.proxyUp, State: corev1.ContainerState{Running: &corev1.ContainerStateRunning{}}},
+		}
+		if v := d.Verdict(p.DeepCopy()); v.State != step.want {
+			t.Errorf("after %d restarts: got %+v, want %s", step.restarts, v, step.want)
+		}
+	}
+}

@@ -36,7 +36,7 @@ func (d *Doctor) observe(pod *corev1.Pod) *history {
 		h = &history{containers: map[string]*record{}}
 		d.histories[pod.UID] = h
 	}
-	all := statuses(pod)
+	all, before := statuses(pod), h.arrivals
 	for _, s := range all {
 		r := h.containers[s.Name]
 		if r == nil {
@@ -51,6 +51,9 @@ func (d *Doctor) observe(pod *corev1.Pod) *history {
 	}
 	for _, s := range all {
 		r := h.containers[s.Name]
+		if h.arrivals != before { // a run that shows in the same status may have begun first
+			r.run = max(r.run, int(s.RestartCount))
+		}
 		if arrivals := d.peers.arrivals + h.arrivals; arrivals != r.arrivals {
 			r.fair, r.arrivals = r.run+1, arrivals
 		}

@@ -6,6 +6,7 @@ package track
 import (
 	"context"
 	"errors"
+	"strings"
 	"time"
 
 	apierrors "k8s.io/apimachinery/pkg/api/errors"
@@ -73,6 +74,10 @@ func Follow(ctx context.Context, src Source, from string, h Handler) error {
 		default:
 			if refusedSince.IsZero() {
 				refusedSince = start
+			}
+			// client-go repeats a request after a reset, and tells of that in words only.
+			if strings.Contains(err.Error(), "error from a previous attempt") {
+				failures++
 			}
 			if !f.watched && failures == 0 || time.Since(refusedSince) > refusalGrace {
 				return err

@@ -3,6 +3,7 @@ package track_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -85,6 +86,24 @@ func TestOnlyAServerThatHasAnsweredIsWaitedFor(t *testing.T) {
 		err := untilVersion9(t, nil, func(metav1.ListOptions) (watch.Interface, error) { watches++; return nil, down })
 		if !errors.Is(err, context.DeadlineExceeded) || watches > 2*3600+10 {
 			t.Errorf("got %v after %d watches in an hour", err, watches)
+		}
+	})
+}
+
+func TestAFirstWatchThatMeetsARestartIsRepeated(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		refusal := apierrors.NewForbidden(corev1.Resource("configmaps"), "x", errors.New("no role is known yet"))
+		for first, want := range map[error]error{refusal: refusal, fmt.Errorf("%w - error from a previous attempt: EOF", refusal): nil} {
+			watches := 0
+			err := untilVersion9(t, nil, func(metav1.ListOptions) (watch.Interface, error) {
+				if watches++; watches == 1 {
+					return nil, first
+				}
+				return yielding(watch.Event{Type: watch.Modified, Object: at("9")}), nil
+			})
+			if !errors.Is(err, want) {
+				t.Errorf("after %q: got %v, want %v", first, err, want)
+			}
 		}
 	})
 }
