@@ -34,7 +34,7 @@ func TestAJobThatItsTTLRemovedDoesNotRunAgain(t *testing.T) {
 	s.rests(work)
 	_, err := s.deployer().Status(t.Context(), deploy.Target{Set: s.set})
 	s.check(err)
-	s.says(s.row(s.applyFails(work.fate("crash")).Objects, work, settle.Created).Message, "exit")
+	s.says(s.row(s.applyFails(work.fate("crash")).Objects, work, settle.Created).Message, "backoff limit")
 }
 
 func TestARunningJobIsNotReplacedUnasked(t *testing.T) {

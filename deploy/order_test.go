@@ -77,7 +77,7 @@ func TestNoWaitStillAwaitsDependencies(t *testing.T) {
 func TestAnAppMayCrashUntilItsDatabaseIsUp(t *testing.T) {
 	s := newSite(t)
 	service := object("v1", "Service", "db").set("spec.selector.app", "db").set("spec.ports", []any{tree.Map{"port": 5432}})
-	s.apply(deployment("app").fate("crash-until=db"), service, deployment("db").fate("slow=6s"))
+	s.apply(deployment("app").fate("crash-until=db"), service, deployment("db").fate("slow=5500ms"))
 	s.awaitEvent("crash")
 }
 

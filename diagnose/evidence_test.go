@@ -3,6 +3,8 @@ package diagnose_test
 import (
 	"slices"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	appsv1 "k8s.io/api/apps/v1"
 	corev1 "k8s.io/api/core/v1"
@@ -190,4 +192,28 @@ func TestARunThatShowsTogetherWithItsSidecarIsNotItsLastChance(t *testing.T) {
 			t.Errorf("after %d restarts: got %+v, want %s", step.restarts, v, step.want)
 		}
 	}
+}
+
+func TestARunThatShowsJustAfterItsDatabaseIsNotItsLastChance(t *testing.T) {
+	l := newLab(t)
+	synctest.Test(t, func(t *testing.T) {
+		d, web, db := diagnose.Start(t.Context(), fake.NewClientset(), diagnose.Options{}, nil), l.waitingPod("", ""), l.waitingPod("ContainerCreating", "")
+		crashed := func(restarts int32, want health.State) {
+			web.Status.ContainerStatuses[0] = corev1.ContainerStatus{
+				Name: "web", RestartCount: restarts, State: corev1.ContainerState{Terminated: &corev1.ContainerStateTerminated{ExitCode: 1}},
+			}
+			if v := d.Verdict(web.DeepCopy()); v.State != want {
+				t.Errorf("after %d restarts: got %+v, want %s", restarts, v, want)
+			}
+		}
+		db.UID = "db"
+		d.Verdict(db.DeepCopy())
+		crashed(0, health.Progressing)
+		crashed(4, health.Progressing)
+		db.Status = corev1.PodStatus{Phase: corev1.PodRunning, Conditions: []corev1.PodCondition{{Type: corev1.PodReady, Status: corev1.ConditionTrue}}}
+		d.Verdict(db)
+		crashed(5, health.Progressing)
+		time.Sleep(10 * time.Second) // on the test's own clock
+		crashed(6, health.Failed)
+	})
 }

@@ -57,7 +57,9 @@ func (d *Doctor) observe(pod *corev1.Pod) *history {
 		if arrivals := d.peers.arrivals + h.arrivals; arrivals != r.arrivals {
 			r.fair, r.arrivals = r.run+1, arrivals
 		}
-		r.run = max(r.run, int(s.RestartCount))
+		if r.run = max(r.run, int(s.RestartCount)); time.Since(d.peers.arrived) < statusLag {
+			r.fair = r.run + 1
+		}
 		r.notePull(pod, s)
 	}
 	return h

@@ -2,6 +2,7 @@ package diagnose
 
 import (
 	"slices"
+	"time"
 
 	"k8s.io/apimachinery/pkg/types"
 	"k8s.io/apimachinery/pkg/util/sets"
@@ -20,7 +21,12 @@ type peers struct {
 	// container gets one more restart. An object arrives only once, so that
 	// two that flap cannot keep each other from failing.
 	arrivals int
+	// arrived is when an object last came up.
+	arrived time.Time
 }
+
+// statusLag is how long after an arrival a run that began before it may first show.
+const statusLag = 700 * time.Millisecond
 
 // Busy says whether more objects are being applied. Meanwhile no crash is
 // final, and afterwards a crashing container gets one more restart. Say false

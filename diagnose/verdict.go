@@ -18,6 +18,7 @@ func (d *Doctor) examine(p *patient, latestLogs bool) health.Verdict {
 		if v.State == health.Ready && !p.unreadySince.IsZero() && !p.cameUp {
 			p.cameUp = true
 			d.peers.arrivals++
+			d.peers.arrived = time.Now()
 		}
 		d.discharge(p)
 		return v

@@ -39,8 +39,8 @@ const (
 	// A silent watch may be stalled, so it is renewed from where it was: soon
 	// at first, and less often while nothing happens.
 	firstSilence, longestSilence = 10 * time.Second, time.Minute
-	// A server that is restarting refuses everybody until it has read its roles.
-	refusalGrace = 5 * time.Second
+	// A server that is restarting refuses everybody until it has read its roles, which takes longer than to learn who they are.
+	rolesGrace, refusalGrace = 30 * time.Second, 5 * time.Second
 	// firstTries bounds the attempts to reach a server that has never answered.
 	firstTries = 5
 )
@@ -79,7 +79,11 @@ func Follow(ctx context.Context, src Source, from string, h Handler) error {
 			if strings.Contains(err.Error(), "error from a previous attempt") {
 				failures++
 			}
-			if !f.watched && failures == 0 || time.Since(refusedSince) > refusalGrace {
+			grace := refusalGrace
+			if apierrors.IsForbidden(err) {
+				grace = rolesGrace
+			}
+			if !f.watched && failures == 0 || time.Since(refusedSince) > grace {
 				return err
 			}
 			f.trouble(err)

@@ -35,7 +35,7 @@ func (l *Lock) keep() {
 		case errors.Is(err, ErrLost), apierrors.IsNotFound(err):
 			l.end(ErrLost)
 		// A server that has just started refuses everybody for a moment, so a refusal has to last.
-		case l.safeFor() < -lapses*l.Duration, time.Since(unrefused) > l.Duration:
+		case l.safeFor() < -lapses*l.Duration, time.Since(unrefused) > 2*l.Duration:
 			l.end(fmt.Errorf("%w: it could not be renewed: %w", ErrLost, err))
 		}
 	}
