@@ -160,8 +160,12 @@ func TestWaitNamesAMissingPermission(t *testing.T) {
 
 func TestATimeoutGivesTheLastState(t *testing.T) {
 	l := newLab(t)
-	l.createObject(`{apiVersion: v1, kind: ResourceQuota, ` + named + `, spec: {hard: {pods: "1"}}}`)
-	web := l.create(l.web(3, ""))
+	web := l.web(3, "")
+	// All nodes are in one region, so only one pod finds a place.
+	web.Spec.Template.Spec.Affinity = &corev1.Affinity{PodAntiAffinity: &corev1.PodAntiAffinity{
+		RequiredDuringSchedulingIgnoredDuringExecution: []corev1.PodAffinityTerm{{LabelSelector: web.Spec.Selector, TopologyKey: corev1.LabelTopologyRegion}},
+	}}
+	web = l.create(web)
 	testenv.Eventually(t, "one pod", func() bool { return l.storedWeb().Status.AvailableReplicas == 1 })
 	ctx, cancel := context.WithTimeout(t.Context(), 2*time.Second)
 	defer cancel()
