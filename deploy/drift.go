@@ -3,17 +3,16 @@ package deploy
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"regexp"
 	"slices"
 	"strings"
 
-	apierrors "k8s.io/apimachinery/pkg/api/errors"
 	"k8s.io/apimachinery/pkg/apis/meta/v1/unstructured"
 
 	"github.com/settle/settle"
 	"github.com/settle/settle/deploy/internal/custody"
+	"github.com/settle/settle/internal/immutable"
 	"github.com/settle/settle/internal/kinds"
 	"github.com/settle/settle/internal/managed"
 	"github.com/settle/settle/internal/scrub"
@@ -65,12 +64,8 @@ func (s *step) overwritten(written, now *unstructured.Unstructured) string {
 // apply, which keeps their items and fields beside its own. byHand says that all are edits with
 // kubectl, and of nothing outside those lists.
 func clashing(live tree.Map, refusal error) (names []string, byHand bool) {
-	status, ok := errors.AsType[*apierrors.StatusError](refusal)
-	if !ok || status.Status().Details == nil {
-		return nil, false
-	}
 	byHand = true
-	for _, cause := range status.Status().Details.Causes {
+	for _, cause := range immutable.Causes(refusal) {
 		lists := listName.FindAllStringSubmatch(cause.Field, -1)
 		if lists == nil {
 			continue

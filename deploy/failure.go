@@ -4,13 +4,13 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 	"time"
 
 	corev1 "k8s.io/api/core/v1"
 	metav1 "k8s.io/apimachinery/pkg/apis/meta/v1"
+	"k8s.io/apimachinery/pkg/util/sets"
 
 	"github.com/settle/settle"
 	"github.com/settle/settle/deploy/internal/follow"
@@ -70,15 +70,17 @@ func (ro *roller) conclude(ctx context.Context, outcome follow.Outcome, timeout 
 
 // hideUsedSecrets reads the Secrets of the pods whose logs are evidence, so that their values are hidden, whoever deployed them.
 func (r *run) hideUsedSecrets(ctx context.Context, outcome follow.Outcome) {
-	used := map[settle.ID]bool{}
+	used := sets.New[settle.ID]()
 	for item, ending := range outcome.Unready {
 		if ending.Object != nil && slices.ContainsFunc(ending.Verdict.Causes, func(c health.Cause) bool { return len(c.Logs) > 0 }) {
 			for _, id := range order.Uses(item.ID, ending.Object.Object) {
-				used[id] = id.GroupKind() == kinds.Secret
+				if id.GroupKind() == kinds.Secret {
+					used.Insert(id)
+				}
 			}
 		}
 	}
-	ids := slices.DeleteFunc(slices.Collect(maps.Keys(used)), func(id settle.ID) bool { return !used[id] })
+	ids := used.UnsortedList()
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), landing)
 	defer cancel()
 	// One that cannot be read cannot be hidden.

@@ -16,6 +16,7 @@ import (
 	"github.com/settle/settle/deploy/internal/cluster"
 	"github.com/settle/settle/deploy/internal/record"
 	"github.com/settle/settle/internal/kinds"
+	"github.com/settle/settle/internal/retry"
 	"github.com/settle/settle/manifest"
 )
 
@@ -102,7 +103,7 @@ func (r *run) byName(ctx context.Context, target Target) (members []record.Membe
 		if kind == "" || name == "" || strings.Contains(name, "/") {
 			return nil, fmt.Errorf("%q is not of the form TYPE/NAME", text)
 		}
-		mapping, err := mappingWithin(ctx, mapper, strings.ToLower(kind))
+		mapping, err := retry.Within(ctx, func() (*meta.RESTMapping, error) { return mappingOf(mapper, strings.ToLower(kind)) })
 		if meta.IsNoMatchError(err) {
 			return nil, fmt.Errorf("the cluster has no type %q, or its API is unavailable", kind)
 		} else if err != nil {
@@ -116,23 +117,6 @@ func (r *run) byName(ctx context.Context, target Target) (members []record.Membe
 		members = append(members, m)
 	}
 	return members, nil
-}
-
-// mappingWithin gives up on mapper, which takes no context, when ctx ends.
-func mappingWithin(ctx context.Context, mapper meta.RESTMapper, kind string) (*meta.RESTMapping, error) {
-	var mapping *meta.RESTMapping
-	done := make(chan error, 1)
-	go func() {
-		var err error
-		mapping, err = mappingOf(mapper, kind)
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return mapping, err
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
 }
 
 // mappingOf reads a type as kubectl does: "deploy", "deployments.apps" or "deployments.v1.apps".

@@ -15,6 +15,7 @@ import (
 	"sigs.k8s.io/kustomize/kyaml/openapi"
 	"sigs.k8s.io/kustomize/kyaml/yaml"
 
+	"github.com/settle/settle/internal/retry"
 	"github.com/settle/settle/manifest"
 )
 
@@ -65,20 +66,9 @@ func checkOffline(objects []manifest.Object, namespace string) manifest.Errors {
 
 // load gives up on a pipe that stays open when ctx ends.
 func (f *files) load(ctx context.Context, stdin io.Reader) ([]manifest.Object, error) {
-	var objects []manifest.Object
-	in, done := f.Input, make(chan error, 1)
+	in := f.Input
 	in.Stdin = stdin
-	go func() {
-		var err error
-		objects, err = manifest.Load(in)
-		done <- err
-	}()
-	select {
-	case err := <-done:
-		return objects, err
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
+	return retry.Within(ctx, func() ([]manifest.Object, error) { return manifest.Load(in) })
 }
 
 func (f *files) hint() string {

@@ -37,7 +37,7 @@ type Suspicion struct {
 // Suspect reads the refusal of an apply of want over the fields that the
 // applier owns. It returns false for an ordinary validation error.
 func Suspect(refusal error, gk schema.GroupKind, want, owned tree.Map) (Suspicion, bool) {
-	s := Suspicion{allWorded: true, causes: causesOf(refusal)}
+	s := Suspicion{allWorded: true, causes: Causes(refusal)}
 	for _, cause := range s.causes {
 		worded := wording.MatchString(cause.Message)
 		path := pathOf(cause.Field, want, owned)
@@ -76,17 +76,18 @@ func Suspect(refusal error, gk schema.GroupKind, want, owned tree.Map) (Suspicio
 // run that creates the same content. That may fail for reasons of its own: the
 // content may be a fragment, or the user may not create.
 func (s Suspicion) Confirmed(createErr error) bool {
-	return createErr == nil || s.allWorded && !slices.ContainsFunc(causesOf(createErr), func(again metav1.StatusCause) bool {
+	return createErr == nil || s.allWorded && !slices.ContainsFunc(Causes(createErr), func(again metav1.StatusCause) bool {
 		return slices.ContainsFunc(s.causes, func(c metav1.StatusCause) bool { return c.Field == again.Field })
 	})
 }
 
 // Recurs reports whether a dry run of a create was refused for one of the same causes.
 func (s Suspicion) Recurs(createErr error) bool {
-	return slices.ContainsFunc(causesOf(createErr), func(again metav1.StatusCause) bool { return slices.Contains(s.causes, again) })
+	return slices.ContainsFunc(Causes(createErr), func(again metav1.StatusCause) bool { return slices.Contains(s.causes, again) })
 }
 
-func causesOf(err error) []metav1.StatusCause {
+// Causes returns what the server gave as the causes of a refusal.
+func Causes(err error) []metav1.StatusCause {
 	refusal, ok := errors.AsType[*apierrors.StatusError](err)
 	if !ok || refusal.Status().Details == nil {
 		return nil

@@ -65,7 +65,8 @@ func (s *script) editMap(path string, before, after tree.Map) {
 // that stays keeps its unknown fields.
 func (s *script) editList(path string, before, after []any) {
 	at := func(i int) string { return path + "/" + strconv.Itoa(i) }
-	origin, key := match(before, after), tree.IdentityKey(before, after)
+	key := tree.IdentityKey(before, after)
+	origin := match(before, after, key)
 	// The caller's copy may have been reordered in memory, and an index would then hit another item.
 	for i, item := range before {
 		if j := slices.Index(origin, i); key != "" && (j != i || !tree.Equal(item, after[j])) && !tree.Zero(item.(tree.Map)[key]) {
@@ -97,11 +98,11 @@ func (s *script) editList(path string, before, after []any) {
 }
 
 // match gives, for each item of after, the index of the item of before that it
-// continues, or -1 for a new one. Without a field that identifies items, equal
+// continues, or -1 for a new one. Without a key that identifies items, equal
 // items pair up first, and then those that have the most in common.
-func match(before, after []any) []int {
+func match(before, after []any, key string) []int {
 	origin := make([]int, len(after))
-	if key := tree.IdentityKey(before, after); key != "" {
+	if key != "" {
 		for i, item := range after {
 			origin[i] = tree.IndexOf(before, key, item)
 		}

@@ -1,4 +1,4 @@
-// Package retry tells passing faults from lasting ones, and paces new attempts.
+// Package retry tells passing faults from lasting ones, paces new attempts, and bounds calls.
 package retry
 
 import (
